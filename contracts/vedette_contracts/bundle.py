@@ -1,0 +1,152 @@
+"""The bundle: one zip of data only, holding the models and all that is needed to use and check them."""
+
+import hashlib
+import io
+import os
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from vedette_contracts.classes import CLASSES
+from vedette_contracts.errors import VedetteError
+from vedette_contracts.features import COLUMN, FEATURES
+
+FORMAT = 1
+LARGEST_FILE = 8 << 20
+LARGEST_UNPACKED = 128 << 20
+DESCRIPTION, CHECKSUM = "bundle.json", "bundle.json.sha256"
+NETWORK = "network"
+ENSEMBLE = ("forest", "mlp", "xgboost")
+MEMBERS = (NETWORK, *ENSEMBLE)
+FILES = {NETWORK: "network.tflite"} | {member: f"{member}.onnx" for member in ENSEMBLE}
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False, frozen=True)
+
+
+class Input(Part):
+    """A feature that the models read. Its logarithm runs from `low` to `high` in the training split."""
+
+    name: str
+    unit: str
+    low: float
+    high: float
+
+
+class Consensus(Part):
+    screen: float = Field(ge=0, le=1, description="The network clears a row that is less likely an attack")
+    weights: dict[str, float]
+    temperature: float = Field(gt=0)
+    confidence: float = Field(ge=0, le=1, description="Rows this sure count towards opening an incident")
+    support: float = Field(gt=0, description="How many such rows open one")
+
+
+class Probe(Part):
+    """A stored row, and what each member must say of it."""
+
+    features: list[float]
+    votes: dict[str, list[float]]
+
+
+class Description(Part):
+    format: int = FORMAT
+    classes: tuple[str, ...] = CLASSES
+    inputs: list[Input]
+    consensus: Consensus
+    probes: list[Probe] = []
+    metrics: dict[str, Any] = {}
+    credits: list[str] = []
+    checksums: dict[str, str] = {}
+
+
+class Versioned(BaseModel):
+    format: int
+
+
+class BundleError(VedetteError):
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"the bundle {name} is refused: {reason}")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    name: str
+    id: str
+    description: Description
+    models: dict[str, bytes]
+
+
+def sha256(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def pack(description: Description, models: dict[str, bytes]) -> bytes:
+    """The same contents give the same bytes."""
+    files = {FILES[member]: model for member, model in models.items()}
+    checksums = {name: sha256(data) for name, data in files.items()}
+    text = description.model_copy(update={"checksums": checksums}).model_dump_json().encode()
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for name, data in {DESCRIPTION: text, CHECKSUM: sha256(text).encode(), **files}.items():
+            archive.writestr(zipfile.ZipInfo(name), data, zipfile.ZIP_DEFLATED)
+    return packed.getvalue()
+
+
+def unpack(packed: bytes, name: str) -> Bundle:
+    if len(packed) > LARGEST_FILE:
+        raise BundleError(name, f"it is larger than the limit of {LARGEST_FILE >> 20} MB")
+    try:
+        with zipfile.ZipFile(io.BytesIO(packed)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
+                raise BundleError(name, f"it unpacks to more than the limit of {LARGEST_UNPACKED >> 20} MB")
+            files = {entry.filename: archive.open(entry).read(entry.file_size) for entry in archive.infolist()}
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError) as error:
+        raise BundleError(name, f"it is damaged, or is not a bundle ({error})") from None
+
+    def checked(file: str, checksum: str | None) -> bytes:
+        if file not in files:
+            raise BundleError(name, f"it lacks {file}")
+        if sha256(files[file]) != checksum:
+            raise BundleError(name, f"it is damaged ({file} does not match its checksum)")
+        return files[file]
+
+    text = checked(DESCRIPTION, files.get(CHECKSUM, b"").decode("latin-1"))
+    description = describe(text, name)
+    models = {member: checked(file, description.checksums.get(file)) for member, file in FILES.items()}
+    return Bundle(name, sha256(text)[:12], description, models)
+
+
+def describe(text: bytes, name: str) -> Description:
+    try:
+        if (version := Versioned.model_validate_json(text).format) != FORMAT:
+            raise BundleError(name, f"it has format {version}, and this version of Vedette reads format {FORMAT}")
+        description = Description.model_validate_json(text)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        raise BundleError(name, f"{'.'.join(map(str, (DESCRIPTION, *first['loc'])))}: {first['msg']}") from None
+    if description.classes != CLASSES:
+        raise BundleError(name, f"it was made for other classes ({', '.join(description.classes)})")
+    foreign = [
+        f"{wanted.name} in {wanted.unit}"
+        for wanted in description.inputs
+        if wanted.name not in COLUMN or FEATURES[COLUMN[wanted.name]].unit != wanted.unit
+    ]
+    if foreign:
+        raise BundleError(name, f"it was made for other features; this version lacks {', '.join(foreign[:3])}")
+    weights = description.consensus.weights
+    if set(weights) != set(MEMBERS) or min(weights.values()) < 0 or not sum(weights.values()):
+        raise BundleError(name, f"it needs a weight for each of {', '.join(MEMBERS)}")
+    return description
+
+
+def read(path: str | os.PathLike[str]) -> Bundle:
+    try:
+        with Path(path).open("rb") as file:
+            return unpack(file.read(LARGEST_FILE + 1), os.fspath(path))
+    except OSError as error:
+        raise BundleError(os.fspath(path), f"it cannot be read ({error.strerror})") from None

@@ -1,0 +1,48 @@
+"""Compiles the hot paths with Numba, and caches them on disk."""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+# One element of a structured array. Kernels read its fields as attributes and get it by reference.
+Record = Any
+
+# Kernels never allocate, so they can do without reference counting, which costs more than they do.
+OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+@cache
+def cache_folder() -> Path:
+    """Numba notices a change to a kernel's own file, but not to the files it calls into."""
+    digest = hashlib.sha256()
+    for package in ("vedette_contracts", "vedette_sensor"):
+        for path in sorted(Path(str(files(package))).glob("*.py")):
+            digest.update(path.read_bytes())
+    checked = "-checked" if numba.config.BOUNDSCHECK else ""
+    return Path(numba.config.CACHE_DIR or user_cache_path("vedette")) / f"{digest.hexdigest()[:16]}{checked}"
+
+
+def kernel(function: Function) -> Function:
+    """A compiled function that Python calls."""
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def inlined(function: Function) -> Function:
+    """A compiled function that only kernels call."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)(function))
+
+
+def stage(function: Function) -> Function:
+    """Like `inlined`, for a loop over a batch: too large to be worth copying into its callers."""
+    return cast(Function, numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
