@@ -1,0 +1,1 @@
+"""Packets in, rows of flow features out."""

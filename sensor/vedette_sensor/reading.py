@@ -1,0 +1,68 @@
+"""Meters capture files as one rotated capture, and accounts for all that they held."""
+
+import os
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from vedette_contracts.rows import Batch
+from vedette_sensor.capture import Capture, is_pipe
+from vedette_sensor.meter import Meter
+
+PathLike = str | os.PathLike[str]
+# Called with the number of bytes read since the last call.
+Progress = Callable[[int], None]
+
+
+@dataclass
+class Examined:
+    files: int = 0
+    packets: int = 0
+    flows: int = 0
+    span: tuple[int, int] | None = None  # nanoseconds since 1970
+    skipped: Counter[str] = field(default_factory=Counter)
+    counters: Counter[str] = field(default_factory=Counter)
+    problems: list[str] = field(default_factory=list)
+
+
+def first_time(path: PathLike) -> int:
+    if is_pipe(path):
+        return 1 << 63
+    return next((int(packets["time"][0]) for packets in Capture(path)), 0)
+
+
+class Reading:
+    """Files are read in order of their first packet, because a shell sorts cap10 before cap2."""
+
+    def __init__(
+        self, paths: Sequence[PathLike], meter: Meter, examined: Examined, progress: Progress | None = None
+    ) -> None:
+        self._paths = sorted(paths, key=first_time) if len(paths) > 1 else paths
+        self._meter, self._examined, self._progress = meter, examined, progress
+        self._first_flows: list[int] = []
+
+    def file_of(self, flow: int) -> str:
+        """The file, as given, that holds a flow's first packet."""
+        return os.fspath(self._paths[bisect_right(self._first_flows, flow) - 1])
+
+    def __iter__(self) -> Iterator[Batch]:
+        meter, examined = self._meter, self._examined
+        for path in self._paths:
+            self._first_flows.append(meter.flows)
+            capture, told = Capture(path), 0
+            for packets in capture:
+                yield from meter.feed(packets)
+                if self._progress:
+                    self._progress(capture.position - told)
+                    told = capture.position
+            examined.files += 1
+            examined.packets += capture.packets
+            examined.skipped.update(capture.skipped)
+            examined.problems += [capture.problem] * bool(capture.problem)
+        yield from meter.finish()
+        examined.flows += meter.flows
+        examined.counters += Counter(meter.counters)
+        if meter.flows:
+            times = (*meter.span, *(examined.span or ()))
+            examined.span = min(times), max(times)
