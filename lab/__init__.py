@@ -1,0 +1,1 @@
+"""Records real traffic between isolated namespaces, and widens the recordings for training."""

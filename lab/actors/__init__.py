@@ -1,0 +1,1 @@
+"""Small programs that play a client or a server inside the lab."""

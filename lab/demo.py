@@ -1,0 +1,40 @@
+"""Lays recordings that no model trained on side by side, as five minutes of a small office."""
+
+import gzip
+import io
+from pathlib import Path
+
+from lab import effects, traces
+from lab.network import CLIENTS, SERVERS
+from lab.record import RECORDINGS
+from vedette_contracts.rows import SECOND
+
+START = 1_798_880_400 * SECOND
+# Recording, second at which it starts, stretch, and the hosts that play its client and its server.
+PARTS = [
+    ("benign/browsing-0", 0, 20, 10, 100),
+    ("benign/dns-lookups-0", 1, 60, 10, 52),
+    ("benign/keep-alive-0", 3, 24, 11, 30),
+    ("benign/health-check-0", 2, 22, 1, 40),
+    ("benign/file-share-0", 20, 1, 12, 19),
+    ("benign/ssh-typing-0", 140, 2, 13, 4),
+    ("benign/pgbench-0", 200, 4, 14, 5),
+    ("bot/beacon-reconnecting-0", 8, 16, 22, 199),
+    ("port-scan/nmap-version-0", 65, 1, 65, 4),
+    ("brute-force/ssh-loop-0", 150, 4, 65, 4),
+    ("ddos/crowd-tcp-0", 260, 1, 0, 79),
+]
+
+
+def write_demo(path: Path) -> None:
+    parts = []
+    for name, start, stretch, client, server in PARTS:
+        trace = effects.stretched(traces.read(RECORDINGS / f"{name}.pcap.gz"), stretch)
+        trace["time"] += START + start * SECOND - trace["time"][0]
+        for side, host in ((CLIENTS, client), (SERVERS, server)):
+            for ipv6 in (False, True):
+                traces.rename(trace, side.address(0, ipv6), side.address(host, ipv6))
+        parts.append(trace[trace["time"] < START + 300 * SECOND])
+    records = io.BytesIO()
+    traces.write_packets(traces.merged(*parts), records)
+    path.write_bytes(gzip.compress(traces.FILE_HEADER + records.getvalue(), mtime=0))

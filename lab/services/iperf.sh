@@ -1,0 +1,2 @@
+iperf3 -s -p "$port" > /dev/null &
+listening

@@ -1,0 +1,2 @@
+redis-server --port "$port" --requirepass right --save '' > /dev/null &
+listening

@@ -1,0 +1,2 @@
+$python -m lab.actors.shop &
+listening
