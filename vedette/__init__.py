@@ -1,0 +1,62 @@
+"""A network intrusion detector: a capture in, incidents out."""
+
+import os
+import warnings
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from vedette_contracts.errors import VedetteError
+
+# Heavy packages load on first use, so that the command starts quickly.
+if TYPE_CHECKING:
+    import pyarrow
+
+    from vedette.detection import Detection
+
+__all__ = ["CutShortWarning", "VedetteError", "detect", "flows"]
+
+PathLike = str | os.PathLike[str]
+
+
+class CutShortWarning(UserWarning):
+    """A capture ended early or is damaged. The result covers what came before."""
+
+
+def _listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    listed: list[PathLike] = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+    if not listed:
+        raise VedetteError("no capture was given")
+    return listed
+
+
+def _warn(problems: list[str]) -> None:
+    for problem in problems:
+        warnings.warn(problem, CutShortWarning, stacklevel=3)
+
+
+def detect(
+    paths: PathLike | Iterable[PathLike],
+    *,
+    bundle: PathLike | None = None,
+    separately: bool = False,
+    sensor: str = "vedette",
+) -> "Detection":
+    """The incidents in a capture, earliest first. Several files are one rotated capture unless `separately`."""
+    from vedette.detection import detect_files, load_scorer
+
+    detection = detect_files(_listed(paths), load_scorer(bundle), separately=separately, sensor=sensor)
+    _warn(detection.examined.problems)
+    return detection
+
+
+def flows(paths: PathLike | Iterable[PathLike]) -> "pyarrow.Table":
+    """One row for each flow of a capture, with its endpoints and features."""
+    import pyarrow
+
+    from vedette.export import SCHEMA, flow_batches
+    from vedette_sensor.reading import Examined
+
+    examined = Examined()
+    table = pyarrow.Table.from_batches(flow_batches(_listed(paths), examined), SCHEMA)
+    _warn(examined.problems)
+    return table
