@@ -1,0 +1,52 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The manifest of the public captures whose benign `train` files the shipped bundle learns from.
+PUBLIC ?= ../shared/data/captures/manifest.csv
+
+TEST_PROGRAMS := git:git tshark:tshark ip:iproute2 nft:nftables ethtool:ethtool tcpdump:tcpdump nmap:nmap
+LAB_PROGRAMS := $(TEST_PROGRAMS) ab:apache2-utils apache2:apache2 curl:curl dig:dnsutils dirb:dirb \
+	dnsmasq:dnsmasq-base ffuf:ffuf gobuster:gobuster hping3:hping3 hydra:hydra iperf3:iperf3 \
+	mariadbd:mariadb-server medusa:medusa ncrack:ncrack nginx:nginx openssl:openssl pg_ctlcluster:postgresql \
+	ping:iputils-ping redis-server:redis-server slowhttptest:slowhttptest smbclient:smbclient smbd:samba \
+	sqlmap:sqlmap sshd:openssh-server sshpass:sshpass traceroute:traceroute vsftpd:vsftpd wapiti:wapiti \
+	wfuzz:wfuzz wget:wget wrk:wrk
+
+.PHONY: demo test lint bundle recordings benchmark
+
+demo: .venv/installed
+	$(BIN)/vedette detect examples/demo.pcap.gz
+
+test: .venv/installed-dev
+	@infra/install-programs $(TEST_PROGRAMS) || echo "Tests that need the missing programs will skip."
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bundle: .venv/installed-dev
+	$(BIN)/python -m lab widen --public $(PUBLIC) --output build/widened
+	$(BIN)/vedette train --captures build/widened/manifest.csv --captures $(PUBLIC) --output build/bundle
+	cp build/bundle/model.vedette vedette/default.vedette
+
+recordings: .venv/installed-dev
+	infra/install-programs $(LAB_PROGRAMS)
+	$(BIN)/python -m lab record
+
+benchmark: .venv/installed-dev
+	infra/install-programs nfpcapd:nfdump argus:argus-server /usr/bin/time:time
+	$(BIN)/pip install --quiet --editable '.[benchmark]'
+	$(BIN)/python -m benchmarks.detect
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[trainer,dev]'
+	@touch $@ .venv/installed

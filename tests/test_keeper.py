@@ -1,0 +1,134 @@
+"""How verdicts on rows become incidents. The votes are given, so no model is involved."""
+
+from ipaddress import ip_address
+
+import numpy as np
+import pytest
+from support import CLIENT, EPOCH, SERVER
+
+from vedette_contracts.bundle import MEMBERS, Consensus
+from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
+from vedette_contracts.features import COLUMN, FEATURES
+from vedette_contracts.rows import ROW, SECOND, TCP, Added, Batch, halves
+from vedette_processor import keeper
+from vedette_processor.keeper import Keeper
+from vedette_processor.score import Suspects
+
+CONSENSUS = Consensus(screen=0.1, weights=dict.fromkeys(MEMBERS, 1), temperature=1, confidence=0.8, support=3.5)
+
+
+def verdict(seconds, attack, source=CLIENT, destination=SERVER, port=80, confidence=1.0, packets=1, **features):
+    row = np.zeros((), ROW)
+    row["clock"] = row["start"] = row["end"] = EPOCH * SECOND + int(seconds * SECOND)
+    row["client_high"], row["client_low"] = halves(ip_address(source))
+    row["server_high"], row["server_low"] = halves(ip_address(destination))
+    row["client_port"], row["server_port"], row["protocol"] = 40000, port, TCP
+    row["added"] = Added(1, 1, 0, 0, 1, 1, packets, 0, 60 * packets, 0)
+    values, shares = np.zeros(len(FEATURES), np.float32), np.zeros(len(CLASSES))
+    values[[COLUMN[name] for name in features]] = list(features.values())
+    shares[0], shares[CLASSES.index(attack)] = 1 - confidence, confidence
+    return row, values, shares
+
+
+def suspects(verdicts):
+    rows, features, shares = map(np.array, zip(*verdicts, strict=True))
+    return Suspects(Batch(rows, features, int(rows["clock"][-1])), np.stack([shares] * len(MEMBERS), 1), shares, "b")
+
+
+def alerts(*runs, step=10**6):
+    verdicts = sorted((one for run in runs for one in run), key=lambda one: one[0]["clock"])
+    judge = Keeper(CONSENSUS, "test")
+    found = [one for at in range(0, len(verdicts), step) for one in judge.observe(suspects(verdicts[at : at + step]))]
+    return found + judge.finish()
+
+
+def incidents(*runs):
+    return list({alert.id: alert for alert in alerts(*runs)}.values())
+
+
+def run(attack, start=0, count=10, gap=0.1, **options):
+    return [verdict(start + number * gap, attack, **options) for number in range(count)]
+
+
+def scan(start=0, count=10):
+    return [verdict(start + port / 10, PORT_SCAN, port=port + 1) for port in range(count)]
+
+
+def crowd(attack, start=0, **options):
+    return [verdict(start + host / 10, attack, f"192.0.2.{host}", **options) for host in range(1, 51)]
+
+
+@pytest.mark.parametrize("rows", [run(DOS, count=3), run(DOS, confidence=0.7), run(BENIGN), run(DOS, gap=290)])
+def test_few_unsure_or_scattered_rows_open_nothing(rows):
+    assert incidents(rows) == []
+
+
+def test_one_row_of_a_flood_inside_one_flow_is_enough():
+    (incident,) = incidents([verdict(0, DOS, packets=10_000)])
+    assert (incident.source_packets, incident.source_bytes) == (10_000, 600_000)
+
+
+def test_an_incident_opens_is_updated_at_a_bounded_rate_and_closes():
+    found = alerts(run(BRUTE_FORCE, count=600))
+    assert [alert.sequence for alert in found] == [1, 2, 3, 4, 5, 6, 7]
+    assert [alert.closed for alert in found] == [False] * 6 + [True]
+    assert len({alert.id for alert in found}) == 1
+    assert (found[0].flows, found[-1].flows) == (4, 600)
+
+
+def test_a_scan_gathers_by_source_and_a_ddos_by_destination():
+    sweep = [verdict(host, PORT_SCAN, destination=f"10.1.0.{host}") for host in range(1, 21)]
+    first, second = incidents(sweep, crowd(DDOS, 100))
+    assert (first.attack, first.source, first.destination, first.destinations) == (PORT_SCAN, CLIENT, None, 20)
+    assert (second.attack, second.source, second.destination, second.sources) == (DDOS, None, SERVER, 50)
+
+
+def test_a_scan_that_repeats_each_minute_is_one_incident_and_a_later_one_is_another():
+    first, second = incidents(*(scan(60 * minute) for minute in (0, 1, 2, 3, 60)))
+    assert (first.flows, second.flows) == (40, 10)
+    assert (first.end - first.start).seconds == 180
+
+
+def test_a_flood_that_starts_like_a_scan_keeps_its_id_and_changes_class():
+    found = alerts(scan(), run(DOS, 1, 100))
+    assert (found[0].attack, found[-1].attack) == (PORT_SCAN, DOS)
+    assert len({alert.id for alert in found}) == 1
+
+
+def test_the_steps_of_an_intrusion_are_separate_incidents():
+    found = incidents(scan(), run(BRUTE_FORCE, 1, port=22), run(WEB_ATTACK, 2), run(DOS, 200))
+    assert [incident.attack for incident in found] == [PORT_SCAN, BRUTE_FORCE, WEB_ATTACK, DOS]
+
+
+def test_mixed_verdicts_on_one_service_are_one_incident_of_the_majority_class():
+    assert [incident.attack for incident in incidents(run(BOT, count=6), run(WEB_ATTACK, 0.05, 30))] == [WEB_ATTACK]
+
+
+def test_a_ddos_absorbs_the_dos_of_its_first_source():
+    absorbed, wider = incidents(run(DOS), crowd(DDOS, 1), run(DOS, 7))
+    assert (absorbed.attack, absorbed.closed, absorbed.successor) == (DOS, True, wider.id)
+    assert (wider.attack, wider.source_packets) == (DDOS, 70)
+
+
+def test_reflected_replies_name_their_receiver_as_the_victim():
+    replies = [verdict(host / 10, DDOS, SERVER, f"192.0.2.{host}", unsolicited=1) for host in range(1, 21)]
+    (incident,) = incidents(replies)
+    assert (incident.source, incident.destination) == (None, SERVER)
+
+
+def test_alerts_do_not_depend_on_where_batches_end():
+    rng = np.random.default_rng(0)
+    times = rng.exponential(rng.choice([0.1, 2, 200], 2000, p=[0.8, 0.18, 0.02])).cumsum()
+    rows = [
+        verdict(time, rng.choice(CLASSES), *(f"10.0.0.{host}" for host in rng.integers(3, size=2))) for time in times
+    ]
+    assert len(alerts(rows)) > 50
+    assert alerts(rows) == alerts(rows, step=1) == alerts(rows, step=37)
+
+
+def test_cases_are_capped_and_open_incidents_go_last(monkeypatch):
+    monkeypatch.setattr(keeper, "MOST_CASES", 10)
+    judge = Keeper(CONSENSUS, "test")
+    judge.observe(suspects(run(BOT) + crowd(WEB_ATTACK, 2)))
+    assert judge.evicted == 41
+    assert [incident.attack for incident in judge.finish()] == [BOT]
