@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -38,12 +38,21 @@ class Input(Part):
     high: float
 
 
+class Opening(NamedTuple):
+    confidence: float
+    support: float
+
+
 class Consensus(Part):
     screen: float = Field(ge=0, le=1, description="The network clears a row that is less likely an attack")
     weights: dict[str, float]
     temperature: float = Field(gt=0)
     confidence: float = Field(ge=0, le=1, description="Rows this sure count towards opening an incident")
     support: float = Field(gt=0, description="How many such rows open one")
+
+    @property
+    def opening(self) -> Opening:
+        return Opening(self.confidence, self.support)
 
 
 class Probe(Part):

@@ -1,5 +1,6 @@
 """The seven classes, and what SOC tools call each attack."""
 
+import re
 from typing import NamedTuple
 
 BENIGN = "Benign"
@@ -78,3 +79,15 @@ ATTACKS = {
         1,
     ),
 }
+
+
+def letters(text: str) -> str:
+    """What is left of a name without its case and spacing."""
+    return re.sub(r"[\s_-]", "", text).lower()
+
+
+def parse_class(text: str) -> str:
+    for name in CLASSES:
+        if letters(name) == letters(text):
+            return name
+    raise ValueError(f"{text!r} is not a class; use one of {', '.join(CLASSES)}")

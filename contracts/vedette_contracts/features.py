@@ -3,6 +3,7 @@
 The list only grows: a new meaning gets a new name, and bundles choose by name.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 
@@ -11,6 +12,7 @@ class Feature(NamedTuple):
     unit: str
     meaning: str
     default: float = 0
+    since: int = 1  # the row schema that added it
 
 
 FLOW_FEATURES = (
@@ -138,3 +140,10 @@ RHYTHM_FEATURES = (
 
 FEATURES = (*FLOW_FEATURES, *(window.feature for window in WINDOWS), *RHYTHM_FEATURES)
 COLUMN = {feature.name: column for column, feature in enumerate(FEATURES)}
+SCHEMA = max(feature.since for feature in FEATURES)
+
+
+@cache
+def names_in(schema: int) -> tuple[str, ...]:
+    """The columns of a row of that schema, in order."""
+    return tuple(feature.name for feature in FEATURES if feature.since <= schema)

@@ -1,9 +1,26 @@
 import os
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from vedette_contracts.errors import VedetteError
+
+LARGEST_TOML = 1 << 20
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(LARGEST_TOML + 1)
+        if len(text) > LARGEST_TOML:
+            raise VedetteError(f"{path} is larger than the limit of {LARGEST_TOML >> 20} MB")
+        return tomllib.loads(text)
+    except OSError as error:
+        raise VedetteError(f"cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise VedetteError(f"{path} is not valid TOML: {error}") from None
 
 
 @contextmanager

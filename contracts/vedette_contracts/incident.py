@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
-from typing import Any
+from typing import Any, NamedTuple
 
 from vedette_contracts.classes import ATTACKS, PORT_SCAN, SCAN_FROM_OUTSIDE, SEVERITIES, Mitre
 from vedette_contracts.rows import PROTOCOL_NAMES
@@ -21,6 +21,16 @@ def without_gaps(fields: dict[str, Any]) -> dict[str, Any]:
     """Both formats want an unknown field left out, not null."""
     nested = {name: without_gaps(value) if isinstance(value, dict) else value for name, value in fields.items()}
     return {name: value for name, value in nested.items() if value is not None and value != {}}
+
+
+class Seen(NamedTuple):
+    sensor: str
+    packets: int
+    bytes: int
+
+
+def with_name(address: str | None, name: str | None) -> str | None:
+    return f"{name} ({address})" if name else address
 
 
 @dataclass(frozen=True)
@@ -51,9 +61,15 @@ class Incident:
     votes: dict[str, float]
     community_id: str
     filter: str
-    sensor: str
+    sensor: str  # the one that saw most of it, whose counts and times these are
     bundle: str
     first_flow: int
+    site: str = "default"
+    sensors: tuple[Seen, ...] = ()
+    direction: str = "unknown"
+    source_name: str | None = None
+    destination_name: str | None = None
+    allowed: bool = False
     successor: str | None = None
     file: str | None = None
 
@@ -62,16 +78,24 @@ class Incident:
         return ATTACKS[self.attack].severity
 
     @property
+    def packets(self) -> int:
+        return self.source_packets + self.destination_packets
+
+    @property
+    def bytes(self) -> int:
+        return self.source_bytes + self.destination_bytes
+
+    @property
     def who(self) -> str:
-        return self.source or f"{self.sources:,} sources"
+        return with_name(self.source, self.source_name) or f"{self.sources:,} sources"
 
     @property
     def whom(self) -> str:
-        return self.destination or f"{self.destinations:,} hosts"
+        return with_name(self.destination, self.destination_name) or f"{self.destinations:,} hosts"
 
     @property
     def mitre(self) -> Mitre:
-        from_outside = self.attack == PORT_SCAN and ip_address(self.main_sources[0]).is_global
+        from_outside = self.attack == PORT_SCAN and self.direction in ("inbound", "external")
         return SCAN_FROM_OUTSIDE if from_outside else ATTACKS[self.attack].mitre
 
     def ecs(self) -> dict[str, Any]:
@@ -85,7 +109,7 @@ class Incident:
             "event": {
                 "kind": "alert",
                 "category": ["intrusion_detection", "network"],
-                "type": ["info"],
+                "type": ["allowed" if self.allowed else "info"],
                 "module": "vedette",
                 "dataset": "vedette.alerts",
                 "action": "closed" if self.closed else "opened" if self.sequence == 1 else "updated",
@@ -110,9 +134,10 @@ class Incident:
                 "type": f"ipv{ip_address(self.main_sources[0]).version}",
                 "transport": PROTOCOL_NAMES.get(self.protocol),
                 "iana_number": None if self.protocol is None else str(self.protocol),
+                "direction": self.direction,
                 "community_id": self.community_id,
-                "packets": self.source_packets + self.destination_packets,
-                "bytes": self.source_bytes + self.destination_bytes,
+                "packets": self.packets,
+                "bytes": self.bytes,
             },
             "related": {"ip": list(dict.fromkeys(self.main_sources + self.main_destinations))},
             "threat": {
@@ -138,6 +163,11 @@ class Incident:
                 "flows": self.flows,
                 "sources": self.sources,
                 "destinations": self.destinations,
+                "source_name": self.source_name,
+                "destination_name": self.destination_name,
+                "site": self.site,
+                "sensors": [seen.sensor for seen in self.sensors],
+                "seen": [seen._asdict() for seen in self.sensors],
                 "successor": self.successor,
             },
         }
@@ -154,6 +184,8 @@ class Incident:
             "reason": f"{self.who} {self.reason}",
             "confidence": self.confidence,
             "bundle": self.bundle,
+            "site": self.site,
+            "closed": str(self.closed).lower(),
             "wireshark_filter": self.filter,
             "successor": self.successor,
             "mitre_tactic_id": mitre.tactic_id,
@@ -180,7 +212,8 @@ class Incident:
                 "signature": f"Vedette {self.attack}",
                 "category": attack.eve_category,
                 "severity": attack.eve_priority,
-                "metadata": {name: [str(value)] for name, value in without_gaps(metadata).items()},
+                "metadata": {name: [str(value)] for name, value in without_gaps(metadata).items()}
+                | {"sensors": [seen.sensor for seen in self.sensors]},
             },
             "flow": {
                 "pkts_toserver": self.source_packets,

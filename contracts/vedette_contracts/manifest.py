@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
 
-from vedette_contracts.classes import CLASSES
+from vedette_contracts.classes import letters, parse_class
 from vedette_contracts.errors import VedetteError
 
 Networks = tuple[IPv4Network | IPv6Network, ...]
@@ -34,17 +34,6 @@ class Entry:
     group: str = ""
     what: str = ""
     credit: str = ""
-
-
-def plain(text: str) -> str:
-    return re.sub(r"[\s_-]", "", text).lower()
-
-
-def parse_class(text: str) -> str:
-    for name in CLASSES:
-        if plain(name) == plain(text):
-            return name
-    raise ValueError(f"{text!r} is not a class; use one of {', '.join(CLASSES)}")
 
 
 def parse_networks(text: str) -> Networks:
@@ -109,7 +98,7 @@ def find_header(lines: list[str], path: Path) -> tuple[int, str, list[str]]:
     """It may stand below a title, and it shows the separator."""
     for number, line in enumerate(lines):
         for separator in SEPARATORS:
-            names = [plain(name) for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
+            names = [letters(name) for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
             if {"file", "label"} <= set(names):
                 if repeated := [name for name in names if name and names.count(name) > 1]:
                     raise VedetteError(f"{path} has more than one column named {repeated[0]}")
@@ -122,7 +111,7 @@ def parse(lines: list[str], path: Path) -> list[Entry]:
     reader = csv.reader(lines[top:], delimiter=separator, skipinitialspace=True)
     entries = []
     for cells in reader:
-        if "".join(cells).strip() and [plain(cell) for cell in cells] != names:
+        if "".join(cells).strip() and [letters(cell) for cell in cells] != names:
             try:
                 if "".join(cells[len(names) :]).strip():
                     raise ValueError("it has more cells than the header")

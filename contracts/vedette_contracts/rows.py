@@ -1,5 +1,6 @@
 """A row is one report on one flow: whose it is, what it added, and its features."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import numpy as np
 
 SECOND = 1_000_000_000
 TICK = SECOND // 4
+LATEST_TIME = 1 << 62
 
 ICMP, TCP, UDP, ICMP6, SCTP = 1, 6, 17, 58, 132
 PROTOCOL_NAMES: dict[int | None, str] = {ICMP: "icmp", TCP: "tcp", UDP: "udp", ICMP6: "ipv6-icmp", SCTP: "sctp"}
@@ -22,6 +24,8 @@ ICMP_REPLIES = {
 # An address is two 64-bit halves. IPv4 is mapped into ::ffff:0:0/96.
 IPV4_PREFIX = 0xFFFF << 32
 Address = IPv4Address | IPv6Address
+# Both halves as one number.
+Host = int
 
 
 class Added(NamedTuple):
@@ -66,12 +70,32 @@ ROW = np.dtype(
 class Batch:
     rows: np.ndarray
     features: np.ndarray
-    clock: int
+    clock: int  # every row up to this time is in this batch or an earlier one
+
+    def parts(self, size: int) -> Iterator["Batch"]:
+        for start in range(0, len(self.rows), size):
+            rows, last = self.rows[start : start + size], start + size >= len(self.rows)
+            yield Batch(rows, self.features[start : start + size], self.clock if last else int(rows["clock"][-1]))
+
+    def only(self, chosen: np.ndarray | slice) -> "Batch":
+        return Batch(self.rows[chosen], self.features[chosen], self.clock)
+
+
+def joined(high: int, low: int) -> Host:
+    return (high % 2**64) << 64 | low % 2**64
+
+
+def host_address(host: Host) -> Address:
+    whole = IPv6Address(host)
+    return whole.ipv4_mapped or whole
 
 
 def address(high: int, low: int) -> Address:
-    whole = IPv6Address((high % 2**64) << 64 | low % 2**64)
-    return whole.ipv4_mapped or whole
+    return host_address(joined(high, low))
+
+
+def host_number(ip: Address) -> Host:
+    return joined(*halves(ip))
 
 
 def halves(ip: Address) -> tuple[int, int]:

@@ -1,15 +1,19 @@
 """Settings come from flags, then VEDETTE_* variables, then one TOML file."""
 
 import os
-import tomllib
+import socket
 from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ValidationError
+from pydantic import Field, FilePath, SecretStr, StringConstraints, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
-from vedette_contracts.errors import VedetteError
+from vedette_contracts.errors import VedetteError, cause_of
+from vedette_contracts.files import read_toml
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f]+$")]
+HOST_AND_PORT = r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?"
 
 
 class Format(StrEnum):
@@ -23,20 +27,55 @@ class Settings(BaseSettings):
 
     bundle: Path | None = None
     format: Format = Format.TABLE
-    sensor: str = "vedette"
+    policy: Path | None = None
+    sensor: Name = Field(default_factory=lambda: socket.gethostname()[:64])
+    site: Name = "default"
+    max_flows: int | None = Field(None, ge=1024, le=1 << 24)
+
+    webhook: SecretStr | None = None
+    syslog: str | None = None
+    min_severity: Literal["low", "medium", "high", "critical"] = "low"
+
+    brokers: str = Field("127.0.0.1:9092", pattern=rf"^{HOST_AND_PORT}(, ?{HOST_AND_PORT})*$")
+    tls: bool = False
+    tls_ca: FilePath | None = None
+    tls_cert: FilePath | None = None
+    tls_key: FilePath | None = None
+    sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
+    sasl_username: str | None = None
+    sasl_password: SecretStr | None = None
+    partitions: int = Field(6, ge=1, le=10_000)
+    replication: int | None = Field(None, ge=1)
+
+    spool: Path | None = None
+    spool_megabytes: float = Field(256, ge=1)
+    metrics: str | None = None
+    silence_seconds: float = Field(300, ge=1)
+    stall_seconds: float = Field(20, ge=1)
+
+    @model_validator(mode="after")
+    def credentials_are_whole(self) -> Self:
+        if (self.sasl_username is None) != (self.sasl_password is None):
+            raise ValueError("sasl_username and sasl_password go together")
+        if (self.tls_cert is None) != (self.tls_key is None):
+            raise ValueError("tls_cert and tls_key go together")
+        self.tls = self.tls or bool(self.tls_ca or self.tls_cert)
+        if self.sasl_username and self.sasl_mechanism == "PLAIN" and not self.tls:
+            raise ValueError("SASL PLAIN would send the password in the clear: turn on tls, or use SCRAM")
+        return self
+
+    @property
+    def broker_addresses(self) -> list[str]:
+        addresses = [address.strip() for address in self.brokers.split(",")]
+        return [address if ":" in address.rpartition("]")[2] else f"{address}:9092" for address in addresses]
 
 
 def load(config: Path | None = None, **flags: Any) -> Settings:
     path = config or os.environ.get("VEDETTE_CONFIG")
+    saved = read_toml(Path(path)) if path else {}
+    given = {name: value for name, value in flags.items() if value is not None}
     try:
-        saved = tomllib.loads(Path(path).read_text("utf-8-sig")) if path else {}
-        given = {name: value for name, value in flags.items() if value is not None}
         return Settings(**saved | EnvSettingsSource(Settings)() | given)
-    except OSError as error:
-        raise VedetteError(f"cannot read {path}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise VedetteError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as invalid:
         first = invalid.errors()[0]
-        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
-        raise VedetteError(f"setting {first['loc'][0]}: {cause}") from None
+        raise VedetteError(f"setting{''.join(f' {name}' for name in first['loc']) or 's'}: {cause_of(first)}") from None

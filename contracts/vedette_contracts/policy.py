@@ -1,0 +1,205 @@
+"""A site's policy: its networks, its names for addresses, its sensitivity, and what it allows."""
+
+import hashlib
+import logging
+import re
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from ipaddress import ip_network
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from vedette_contracts.classes import ATTACKS, parse_class
+from vedette_contracts.errors import VedetteError, cause_of
+from vedette_contracts.files import read_toml
+from vedette_contracts.rows import Host, host_number
+
+log = logging.getLogger(__name__)
+
+PRIVATE = [
+    "10.0.0.0/8",
+    "172.16.0.0/12",
+    "192.168.0.0/16",
+    "127.0.0.0/8",
+    "169.254.0.0/16",
+    "fc00::/7",
+    "fe80::/10",
+    "::1",
+]
+# For each sensitivity: factors on the doubt that a row may leave, and on the rows that open an incident.
+SENSITIVITIES = {"low": (0.25, 3.0), "normal": (1.0, 1.0), "high": (2.0, 0.55)}
+
+
+def listed(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def span_of(text: Any) -> tuple[Host, Host]:
+    """An address, a CIDR network, or "first-last"."""
+    ends = [ip_network(part.strip()) for part in str(text).split("-", 1)]
+    first, last = host_number(ends[0][0]), host_number(ends[-1][-1])
+    if first > last or ends[0].version != ends[-1].version:
+        raise ValueError(f"{text!r} is not a range from one address up to another")
+    return first, last
+
+
+def ports_of(text: Any) -> tuple[int, int]:
+    ends = re.fullmatch(r"(\d+)(?: ?- ?(\d+))?", str(text))
+    if not ends or not int(ends[1]) <= int(ends[2] or ends[1]) <= 65535:
+        raise ValueError(f"{text!r} is not a port or a range of ports")
+    return int(ends[1]), int(ends[2] or ends[1])
+
+
+def attack_of(text: str) -> str:
+    if (attack := parse_class(text)) not in ATTACKS:
+        raise ValueError(f"{text!r} is not a class of attack")
+    return attack
+
+
+def end_of(value: Any) -> Any:
+    """A date lasts to its end. Times are UTC unless they say otherwise."""
+    if isinstance(value, str):
+        value = (date if len(value) <= len("2027-01-31") else datetime).fromisoformat(value)
+    if isinstance(value, datetime):
+        return value if value.tzinfo else value.replace(tzinfo=UTC)
+    if isinstance(value, date):
+        return datetime(value.year, value.month, value.day, tzinfo=UTC) + timedelta(days=1, microseconds=-1)
+    raise ValueError("write a date such as 2027-01-31")
+
+
+Span = Annotated[tuple[Host, Host], BeforeValidator(span_of)]
+Spans = Annotated[list[Span], BeforeValidator(listed), Field(min_length=1)]
+Ports = Annotated[
+    list[Annotated[tuple[int, int], BeforeValidator(ports_of)]], BeforeValidator(listed), Field(min_length=1)
+]
+Attacks = Annotated[list[Annotated[str, AfterValidator(attack_of)]], BeforeValidator(listed), Field(min_length=1)]
+
+
+def within(value: int, spans: list[tuple[int, int]]) -> bool:
+    return any(first <= value <= last for first, last in spans)
+
+
+class Rule(BaseModel):
+    """Every condition that is given must hold."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str = ""
+    source: Spans = []
+    destination: Spans = []
+    address: Spans = []  # at either end
+    port: Ports = []
+    attacks: Attacks = Field([], alias="class")
+    expires: Annotated[datetime, BeforeValidator(end_of)] | None = None
+
+    @model_validator(mode="after")
+    def has_a_condition(self) -> Self:
+        if not (self.source or self.destination or self.address or self.port or self.attacks):
+            raise ValueError("it would allow everything: give a source, destination, address, port or class")
+        return self
+
+    def covers(self, source: Host, destination: Host, port: int) -> bool:
+        return (
+            (not self.source or within(source, self.source))
+            and (not self.destination or within(destination, self.destination))
+            and (not self.address or within(source, self.address) or within(destination, self.address))
+            and (not self.port or within(port, self.port))
+        )
+
+
+class Policy(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    home: Spans = list(map(span_of, PRIVATE))
+    names: dict[Span, str] = {}
+    sensitivity: Annotated[Literal["low", "normal", "high"], BeforeValidator(lambda text: str(text).lower())] = "normal"
+    allow: list[Rule] = []
+
+    @cached_property
+    def rules_id(self) -> str:
+        return hashlib.sha256(repr(self.allow).encode()).hexdigest()[:12]
+
+    def allowed_attacks(self, source: Host, destination: Host, port: int) -> set[str]:
+        rules = (rule for rule in self.allow if rule.covers(source, destination, port))
+        return {attack for rule in rules for attack in rule.attacks or ATTACKS}
+
+    def name_of(self, host: Host | None) -> str | None:
+        """The narrowest range wins."""
+        named = [(last - first, name) for (first, last), name in self.names.items() if host and first <= host <= last]
+        return min(named)[1] if named else None
+
+    def direction(self, source: Host, destination: Host) -> str:
+        return ("external", "inbound", "outbound", "internal")[
+            2 * within(source, self.home) + within(destination, self.home)
+        ]
+
+    def as_of(self, now: datetime) -> "Policy":
+        """Rules expire by this machine's clock, so that a sensor with a wrong one cannot keep them alive."""
+        live = [rule for rule in self.allow if not rule.expires or now <= rule.expires]
+        return self if len(live) == len(self.allow) else Policy.model_construct(**{**dict(self), "allow": live})
+
+
+def read(path: Path) -> Policy:
+    tables = read_toml(path)
+    try:
+        return Policy.model_validate(tables)
+    except ValidationError as invalid:
+        first = invalid.errors()[0]
+        where = [str(part) for part in first["loc"] if not isinstance(part, int) and part != "[key]"]
+        if first["loc"][0] == "allow" and len(first["loc"]) > 1:
+            rule = tables["allow"][first["loc"][1]]
+            name = rule.get("name") if isinstance(rule, dict) else None
+            where[0] = f"allow rule {name!r}" if name else f"allow rule {int(first['loc'][1]) + 1}"
+        raise VedetteError(f"the policy {path} is refused: {', '.join(where)}: {cause_of(first)}") from None
+
+
+class Policies:
+    """Follows one file for every site, or a folder with a SITE.toml for each.
+
+    A bad file stops the start. Later it is logged, and the last good policy stays.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        self._stamps = self._stat()
+        self._policies = {site: read(file).as_of(datetime.now(UTC)) for site, (file, _) in self._stamps.items()}
+        self._default = Policy()
+
+    def _stat(self) -> dict[str | None, tuple[Path, object]]:
+        if not self._path:
+            return {}
+        if self._path.is_dir():
+            return {file.stem: (file, stamp_of(file)) for file in self._path.glob("*.toml")}
+        return {None: (self._path, stamp_of(self._path))}
+
+    def of(self, site: str) -> Policy:
+        return self._policies.get(site) or self._policies.get(None) or self._default
+
+    def refresh(self) -> int:
+        """Reload what has changed, and drop expired rules. Return how many files were refused."""
+        before, self._stamps, refused = self._stamps, self._stat(), 0
+        for site, (file, _) in self._stamps.items():
+            if self._stamps[site] != before.get(site):
+                try:
+                    self._policies[site] = read(file)
+                    log.info("reloaded the policy %s", file)
+                except VedetteError as error:
+                    refused += 1
+                    log.error("%s; the old policy stays", error)
+        now, whole_folder = datetime.now(UTC), None not in self._stamps
+        self._policies = {
+            site: policy.as_of(now)
+            for site, policy in self._policies.items()
+            if site in self._stamps or not whole_folder
+        }
+        return refused
+
+
+def stamp_of(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
