@@ -17,7 +17,7 @@ from vedette_contracts.errors import VedetteError
 from vedette_contracts.rows import SECOND
 from vedette_sensor import records
 from vedette_sensor.decode import FIRST_FRAGMENT, FIRST_FRAGMENTS
-from vedette_sensor.packets import DECODED, PACKET, Skip
+from vedette_sensor.packets import DECODED, PACKET, Skip, skipped_by_reason
 
 STANDARD_INPUT = "-"
 READ_SIZE = 1 << 20
@@ -52,9 +52,11 @@ class Capture:
 
     @property
     def skipped(self) -> dict[str, int]:
-        names = {reason: str(reason) for reason in Skip}
-        names[Skip.UNSUPPORTED_LINK_TYPE] += f" {self._walk['unsupported_link_type']}"
-        return {names[reason]: int(self._outcomes[reason]) for reason in Skip if self._outcomes[reason]}
+        unsupported = str(Skip.UNSUPPORTED_LINK_TYPE)
+        named = f"{unsupported} {self._walk['unsupported_link_type']}"
+        return {
+            named if name == unsupported else name: count for name, count in skipped_by_reason(self._outcomes).items()
+        }
 
     @contextmanager
     def opened(self) -> Iterator[None]:

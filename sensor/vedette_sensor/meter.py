@@ -25,6 +25,7 @@ REORDERING = 10 * SECOND
 # No table remembers this long, so a longer silence need not be lived through.
 LONGEST_SILENCE = 4 * 3600 * SECOND
 LOOK_AHEAD = 16
+NO_PACKETS = np.empty(0, PACKET)
 # A packet tells at most two turns, and a report three.
 QUEUED_EVENTS = SLICE
 EVENT_ROOM = QUEUED_EVENTS + 3 * SLICE + 2
@@ -47,6 +48,11 @@ class Sizes:
     flows: int = 1 << 18
     neighbourhoods: int = 1 << 17
     rhythms: int = 1 << 16
+
+    @classmethod
+    def holding(cls, flows: int | None) -> "Sizes":
+        size = 1 << ((flows or cls.flows) - 1).bit_length()
+        return cls(size, size // 2, size // 4)
 
 
 class Tables(NamedTuple):
@@ -74,7 +80,7 @@ def report_until(tables: Tables, until: int) -> bool:
             for position in range(count):
                 reports.items[position].kept = True
             if state.thinning:
-                state.thinned += thin(reports.items, count, tables.windows)
+                state.thinned += thin(reports.items, count, tables.windows, state.tick)
             write_rows(reports, count, tables.flows, tables.windows, tables.rhythms, state.tick, tables.output)
         elif state.tick < until:
             state.tick = min(f.next_due(tables.flows), until)
@@ -156,20 +162,32 @@ class Meter:
     def feed(self, packets: np.ndarray) -> Iterator[Batch]:
         yield from self._run(packets, ending=False)
 
+    def advance(self, stamp: int) -> Iterator[Batch]:
+        """Let time pass with no packet. No later packet may be much older than `stamp`."""
+        state = self._state
+        if not state["started"]:
+            state["started"], state["tick"], state["earliest"] = True, stamp // TICK, stamp
+        state["clock"] = max(state["clock"], stamp + state["offset"])
+        yield from self._run(NO_PACKETS, ending=False)
+
     def finish(self) -> Iterator[Batch]:
-        yield from self._run(np.empty(0, PACKET), ending=True)
-        yield self._take()
+        yield from self._run(NO_PACKETS, ending=True)
+        yield self.take()
 
     def _run(self, packets: np.ndarray, *, ending: bool) -> Iterator[Batch]:
         position, done = meter_packets(self._tables, packets, 0, ending)
         while not done:
-            yield self._take()
+            yield self.take()
             position, done = meter_packets(self._tables, packets, position, ending)
 
-    def _take(self) -> Batch:
+    def take(self) -> Batch:
         output = self._tables.output
         length, output.length[0] = output.length[0], 0
-        return Batch(output.rows[:length], output.features[:length], int(self._state["tick"]) * TICK)
+        return Batch(output.rows[:length], output.features[:length], self.tick * TICK)
+
+    @property
+    def tick(self) -> int:
+        return int(self._state["tick"])
 
     @property
     def flows(self) -> int:

@@ -43,3 +43,7 @@ class Skip(IntEnum):
 
 DECODED = 0
 NOT_IP, UNSUPPORTED_LINK_TYPE, CUT_INSIDE_HEADERS, MALFORMED, NESTED_TOO_DEEP, ENCRYPTED_LINK = map(int, Skip)
+
+
+def skipped_by_reason(outcomes: np.ndarray) -> dict[str, int]:
+    return {str(reason): int(outcomes[reason]) for reason in Skip if outcomes[reason]}

@@ -6,6 +6,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from vedette_contracts.rows import Batch
 from vedette_sensor.capture import Capture, is_pipe
 from vedette_sensor.meter import Meter
@@ -46,20 +48,28 @@ class Reading:
         """The file, as given, that holds a flow's first packet."""
         return os.fspath(self._paths[bisect_right(self._first_flows, flow) - 1])
 
-    def __iter__(self) -> Iterator[Batch]:
-        meter, examined = self._meter, self._examined
+    def packets(self) -> Iterator[np.ndarray]:
+        examined = self._examined
+        self._first_flows.clear()
         for path in self._paths:
-            self._first_flows.append(meter.flows)
-            capture, told = Capture(path), 0
+            self._first_flows.append(self._meter.flows)
+            capture, told, before = Capture(path), 0, examined.packets
             for packets in capture:
-                yield from meter.feed(packets)
+                yield packets
+                examined.packets = before + capture.packets
                 if self._progress:
                     self._progress(capture.position - told)
                     told = capture.position
             examined.files += 1
-            examined.packets += capture.packets
+            examined.packets = before + capture.packets
             examined.skipped.update(capture.skipped)
-            examined.problems += [capture.problem] * bool(capture.problem)
+            if capture.problem and capture.problem not in examined.problems:
+                examined.problems.append(capture.problem)
+
+    def __iter__(self) -> Iterator[Batch]:
+        meter, examined = self._meter, self._examined
+        for packets in self.packets():
+            yield from meter.feed(packets)
         yield from meter.finish()
         examined.flows += meter.flows
         examined.counters += Counter(meter.counters)

@@ -3,14 +3,15 @@
 import numpy as np
 
 from vedette_contracts.kernels import Record, inlined, kernel
-from vedette_contracts.rows import SECOND
+from vedette_contracts.rows import LATEST_TIME, SECOND
 from vedette_sensor.decode import decode
 from vedette_sensor.octets import big16, big32, little16, little32
 from vedette_sensor.packets import DECODED, UNSUPPORTED_LINK_TYPE
 
 LARGEST_PACKET = 1 << 20
 LARGEST_BLOCK = 16 << 20
-LATEST_TIME = 1 << 62
+# The last second that pcap can express, in 2106.
+LATEST_STAMP = SECOND << 32
 
 # For each magic number: time units in a second, and the size of a record's header.
 PCAP_MAGICS = {0xA1B2C3D4: (10**6, 16), 0xA1B23C4D: (10**9, 16), 0xA1B2CD34: (10**6, 24)}
@@ -98,7 +99,7 @@ def walk_records(
                 interface, frame = interfaces[number], at + 28
                 stored, length = word(data, at + 20, walk), word(data, at + 24, walk)
                 stamp = word(data, at + 12, walk) << 32 | word(data, at + 16, walk)
-                walk.time = max(nanoseconds(stamp, interface) + interface.epoch, 0)
+                walk.time = min(max(nanoseconds(stamp, interface) + interface.epoch, 0), LATEST_STAMP)
             elif first == SIMPLE_BLOCK:  # it has no time, and takes the last one seen
                 if size < 16 or not len(interfaces):
                     return count, DAMAGED

@@ -8,25 +8,33 @@ from vedette_sensor.reports import ADDED, SLICE
 
 # Rows that a neighbourhood may send in a tick.
 BUDGET = 32
+STRANGERS = 128
 FAMILIAR = 4
 NONE = -1
 
 
 @inlined
-def crowded_slot(report: Record, windows: w.Windows) -> int:
+def crowded_slot(report: Record, windows: w.Windows, tick: int) -> int:
     """The narrowest neighbourhood that is over budget, so that the quiet ones around it stay whole."""
     for scope in range(4):
         if windows.states[report.slots[scope]].rows > BUDGET:
             return report.slots[scope]
-    return NONE
+    # A flood between ever new addresses crowds no neighbourhood, so unanswered strangers share one.
+    pair = windows.counts[report.slots[w.PAIR]]
+    if pair[w.WIDTH + w.FLOWS] >= 2 or pair[w.WIDTH + w.ANSWERED] or pair[w.WIDTH + w.RETURNED]:
+        return NONE
+    strangers = windows.states[len(windows.states) - 1]
+    strangers.rows = strangers.rows + 1 if strangers.tick == tick else 1
+    strangers.tick = tick
+    return len(windows.states) - 1 if strangers.rows > STRANGERS else NONE
 
 
 @stage
-def thin(reports: np.ndarray, count: int, windows: w.Windows) -> int:
+def thin(reports: np.ndarray, count: int, windows: w.Windows, tick: int) -> int:
     """Clear `kept` on the reports that others will stand for, and return how many those are."""
     for position in range(count):
         report = reports[position]
-        report.group = crowded_slot(report, windows)
+        report.group = crowded_slot(report, windows, tick)
         if report.group != NONE:
             # Services with a history are sampled apart, or a flood would hide guessing at the same victim.
             history = windows.counts[report.slots[w.SERVICE]]

@@ -45,7 +45,7 @@ STATE = np.dtype([("tick", "i8"), ("since", "i8"), ("rows", "i4"), ("leaders", "
 
 class Windows(NamedTuple):
     counts: np.ndarray  # slot, then range * WIDTH + counter
-    states: np.ndarray
+    states: np.ndarray  # one for each slot, and a last one for thinning rows that share none
     buckets: np.ndarray
     fading: np.ndarray  # age in ticks, then range
     evicted: np.ndarray
@@ -57,7 +57,7 @@ def new_windows(size: int) -> Windows:
     fading = np.exp(-np.arange(HORIZON + 1)[:, None] * (TICK / SECOND) / list(RANGES.values()))
     fading[fading < 1e-9] = fading[HORIZON] = 0
     counts = table((slots, len(RANGES) * WIDTH), np.float32)
-    return Windows(counts, table(slots, STATE), new_index(slots), fading.astype(np.float32), table(1, np.int64))
+    return Windows(counts, table(slots + 1, STATE), new_index(slots), fading.astype(np.float32), table(1, np.int64))
 
 
 @inlined
