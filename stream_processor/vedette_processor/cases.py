@@ -1,17 +1,17 @@
 """A case is the evidence that has gathered on one key. With enough of it, the case is an incident."""
 
+import heapq
 import math
 from collections import Counter
 from dataclasses import dataclass, field
 from operator import add
-from typing import Any
-
-import numpy as np
 
 from vedette_contracts.bundle import MEMBERS
 from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
-from vedette_contracts.rows import SECOND, Added
-from vedette_processor.sightings import Host, Sighting
+from vedette_contracts.policy import Policy
+from vedette_contracts.rows import SECOND, Added, Host
+from vedette_processor.evidence import Sample
+from vedette_processor.sightings import NO_PORT, Sighting
 
 MINUTE = 60 * SECOND
 # A case closes after this long with no new row. Its support fades at the same pace.
@@ -34,25 +34,25 @@ def key_of(attack: str, source: Host, destination: Host) -> Key:
     return attack, None if attack == DDOS else source, None if attack == PORT_SCAN else destination
 
 
+@dataclass
 class Tally:
     """Weights by value, for a bounded number of values."""
 
-    def __init__(self) -> None:
-        self.weights: Counter[Any] = Counter()
-        self.total = 0
+    weights: dict[int, int] = field(default_factory=dict)
+    total: int = 0
 
-    def add(self, value: Any, weight: int) -> None:
+    def add(self, value: int, weight: int) -> None:
         self.total += weight
         if value in self.weights or len(self.weights) < MOST_TRACKED:
-            self.weights[value] += weight
+            self.weights[value] = self.weights.get(value, 0) + weight
 
-    def main(self, most: int) -> list[Any]:
-        return [value for value, _ in self.weights.most_common(most)]
+    def main(self, most: int) -> list[int]:
+        return heapq.nlargest(most, self.weights, self.weights.__getitem__)
 
     @property
-    def dominant(self) -> Any:
-        value, weight = self.weights.most_common(1)[0]
-        return value if weight >= DOMINANT * self.total else None
+    def dominant(self) -> int | None:
+        (value,) = self.main(1)
+        return value if self.weights[value] >= DOMINANT * self.total else None
 
 
 @dataclass(eq=False)
@@ -71,7 +71,7 @@ class Case:
     sightings: int = 0
     confidence: float = 0
     most_open: float = 0
-    votes: np.ndarray = field(default_factory=lambda: np.zeros((len(MEMBERS), len(CLASSES))))
+    votes: list[float] = field(default_factory=lambda: [0.0] * (len(MEMBERS) * len(CLASSES)))
     verdicts: Counter[str] = field(default_factory=Counter)
     added: Added = field(default_factory=lambda: Added(*[0] * len(Added._fields)))
     sources: Tally = field(default_factory=Tally)
@@ -80,6 +80,14 @@ class Case:
     protocols: Tally = field(default_factory=Tally)
     # The sighting that ended the first tick, and what had been added by then.
     lead_in: tuple[Sighting, Added] | None = None
+    samples: list[Sample] = field(default_factory=list)  # not yet sent
+    next_sample: float = 1
+    # Under the allow rules that `rules_id` names: the classes that some row was excused for,
+    # and for each class the weight of rows that were not.
+    rules_id: str = ""
+    excused: list[str] = field(default_factory=list)
+    objections: dict[str, float] = field(default_factory=dict)
+    allowed: bool = False
 
     @property
     def attack(self) -> str:
@@ -88,6 +96,21 @@ class Case:
     @property
     def deadline(self) -> int:
         return self.latest.clock + PATIENCE[self.attack]
+
+    @property
+    def port(self) -> int | None:
+        return None if self.ports.dominant == NO_PORT else self.ports.dominant
+
+    def check_against(self, policy: Policy, sighting: Sighting, support: float) -> None:
+        """A case is allowed until the rows that no rule covers would make an incident by themselves."""
+        if self.rules_id != policy.rules_id:
+            self.rules_id, self.excused, self.objections, self.allowed = policy.rules_id, [], {}, False
+        if policy.allow:
+            excused = policy.allowed_attacks(sighting.source, sighting.destination, sighting.port)
+            self.excused = sorted(excused.union(self.excused))
+            for attack in PATIENCE.keys() - excused:
+                self.objections[attack] = self.objections.get(attack, 0) + sighting.weight
+            self.allowed = self.attack in self.excused and self.objections.get(self.attack, 0) < support
 
     def add(self, sighting: Sighting, *, sure: bool) -> None:
         self.support *= math.exp((self.latest.clock - sighting.clock) / PATIENCE[self.attack])
@@ -99,8 +122,8 @@ class Case:
             self.lead_in = sighting, self.added
         self.sightings += 1
         self.confidence += sighting.confidence
-        self.votes += sighting.votes
-        self.most_open = max(self.most_open, sighting.measure("service_long_open"))
+        self.votes = list(map(add, self.votes, sighting.votes))
+        self.most_open = max(self.most_open, sighting.measures["service_long_open"])
         rows = sighting.added.rows
         self.verdicts[sighting.attack] += rows
         self.sources.add(sighting.source, rows)
@@ -123,9 +146,9 @@ class Case:
         if self.attack == DDOS or self.destinations.dominant is None or not 0 < self.start - since < LEAD_IN:
             return self.start, self.added
         scope = "pair" if scan else "service"
-        flows = sighting.measure(f"{scope}_long_flows")
-        counted = {"flows": flows, "answered": flows * sighting.measure(f"{scope}_long_answered_per_flows")}
-        counted |= {"ports": sighting.measure("pair_long_ports")} if scan else {}
-        counted |= {} if scan else {"turns": sighting.measure("service_long_turns")}
+        flows = sighting.measures[f"{scope}_long_flows"]
+        counted = {"flows": flows, "answered": flows * sighting.measures[f"{scope}_long_answered_per_flows"]}
+        counted |= {"ports": sighting.measures["pair_long_ports"]} if scan else {}
+        counted |= {} if scan else {"turns": sighting.measures["service_long_turns"]}
         missed = {name: max(round(value) - getattr(seen, name), 0) for name, value in counted.items()}
         return since, self.added._replace(**{name: getattr(self.added, name) + more for name, more in missed.items()})

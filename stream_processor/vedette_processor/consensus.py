@@ -9,4 +9,4 @@ def join(votes: np.ndarray, weights: dict[str, float], temperature: float) -> np
     """`votes` is rows by members by classes. A soft vote, sharpened or softened by the temperature."""
     shares = np.array([weights[member] for member in MEMBERS])
     tempered = np.maximum((votes * shares[:, None]).sum(axis=1) / shares.sum(), 1e-6) ** (1 / temperature)
-    return np.asarray(tempered / tempered.sum(axis=1, keepdims=True))
+    return (tempered / tempered.sum(axis=1, keepdims=True)).astype(np.float32)

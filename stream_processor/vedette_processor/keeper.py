@@ -6,73 +6,116 @@ Every decision hangs on the rows and their clock, so it does not matter where ba
 import hashlib
 import heapq
 from collections import OrderedDict
+from dataclasses import dataclass
 from itertools import count
+from typing import NamedTuple
 
-from vedette_contracts.bundle import Consensus
+from vedette_contracts.bundle import Opening
 from vedette_contracts.classes import BOT, DDOS, DOS, PORT_SCAN
 from vedette_contracts.incident import Incident
-from vedette_contracts.rows import SECOND
+from vedette_contracts.policy import SENSITIVITIES, Policy
+from vedette_contracts.rows import SECOND, Host
 from vedette_processor.cases import Case, Key, key_of
+from vedette_processor.evidence import GROWTH, Sample, sample_of
 from vedette_processor.explain import explain
 from vedette_processor.score import Suspects
-from vedette_processor.sightings import Host, Sighting, sightings
+from vedette_processor.sightings import Sighting, sightings
 
-MOST_CASES = 10_000
+MOST_CASES = 5000
 UPDATE_INTERVAL = 10 * SECOND
 # Rows that follow a case this closely, at its own target, are the same attack under another name.
 SAME_BURST = 5 * SECOND
 SAME_SESSION = 60 * SECOND
 FLOODS = (DOS, DDOS)
 
-Target = tuple[Host, Host]
+
+class Report(NamedTuple):
+    """An incident as one sensor sees it, and the evidence that has not been sent yet."""
+
+    incident: Incident
+    samples: list[Sample]
+
+
+@dataclass
+class KeeperState:
+    cases: list[Case]
+    pairs: list[tuple[Host, Host, int]]  # the place in `cases` of the one that each pair last joined
 
 
 class Keeper:
-    def __init__(self, consensus: Consensus, sensor: str) -> None:
+    """Keeps the cases of one sensor, on that sensor's clock."""
+
+    def __init__(self, sensor: str, *, sampling: bool = False, state: KeeperState | None = None) -> None:
         self.evicted = 0
-        self._consensus, self._sensor = consensus, sensor
-        self._cases: dict[Key, Case] = {}
-        self._candidates: OrderedDict[Case, None] = OrderedDict()  # not yet open, stalest first
-        self._by_pair: OrderedDict[Target, Case] = OrderedDict()
+        self._sensor, self._sampling = sensor, sampling
+        cases, pairs = (state.cases, state.pairs) if state else ([], [])
+        self._cases: dict[Key, Case] = {case.key: case for case in cases}
+        waiting = sorted((case for case in cases if not case.id), key=lambda case: case.latest.clock)
+        self._candidates = OrderedDict.fromkeys(waiting)  # not yet open, stalest first
+        self._by_pair = OrderedDict(((source, destination), cases[place]) for source, destination, place in pairs)
         self._deadlines: list[tuple[int, int, Case]] = []
         self._order = count()
-        self._alerts: list[Incident] = []
+        self._reports: list[Report] = []
+        for case in cases:
+            self._watch(case)
 
-    def observe(self, suspects: Suspects) -> list[Incident]:
-        """Return the incidents that opened, changed or closed."""
-        for sighting in sightings(suspects):
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def state(self) -> KeeperState:
+        places = {case: place for place, case in enumerate(self._cases.values())}
+        return KeeperState(
+            list(places), [(*pair, places[case]) for pair, case in self._by_pair.items() if not case.ended]
+        )
+
+    def observe(self, suspects: Suspects, policy: Policy) -> list[Report]:
+        """Report the incidents that opened, changed or closed."""
+        doubt, rows = SENSITIVITIES[policy.sensitivity]
+        opening = Opening(1 - (1 - suspects.opening.confidence) * doubt, suspects.opening.support * rows)
+        for place, sighting in sightings(suspects):
             self._close_due(sighting.clock)
-            self._gather(sighting)
+            case = self._gather(sighting, opening)
+            if self._sampling and case.sightings >= case.next_sample:
+                case.samples.append(sample_of(suspects.batch, place))
+                case.next_sample = case.sightings * GROWTH
+            was_allowed = case.allowed
+            case.check_against(policy, sighting, opening.support)
+            if not case.id and case.support >= opening.support:
+                self._open(case)
+            elif case.id and (sighting.clock >= case.next_update or case.allowed != was_allowed):
+                self._announce(case)
         self._close_due(suspects.batch.clock)
-        return self._take_alerts()
+        return self._take_reports()
 
-    def finish(self) -> list[Incident]:
+    def finish(self) -> list[Report]:
         for case in list(self._cases.values()):
             self._close(case)
-        return self._take_alerts()
+        self._by_pair.clear()
+        self._deadlines.clear()
+        return self._take_reports()
 
-    def _take_alerts(self) -> list[Incident]:
-        alerts, self._alerts = self._alerts, []
-        return alerts
+    def forget_candidates(self) -> None:
+        for case in list(self._candidates):
+            self.evicted += 1
+            self._close(case)
 
-    def _gather(self, sighting: Sighting) -> None:
+    def _take_reports(self) -> list[Report]:
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _gather(self, sighting: Sighting, opening: Opening) -> Case:
         case = self._case_for(sighting) or self._begin(sighting)
-        case.add(sighting, sure=sighting.confidence >= self._consensus.confidence)
+        case.add(sighting, sure=sighting.confidence >= opening.confidence)
+        if case.verdicts[sighting.attack] > case.verdicts[case.attack]:
+            case = self._rename(case, sighting)
+        if not case.id:
+            self._candidates.move_to_end(case)
         pair = sighting.source, sighting.destination
         self._by_pair[pair] = case
         self._by_pair.move_to_end(pair)
         if len(self._by_pair) > MOST_CASES:
             self._by_pair.popitem(last=False)
-
-        if case.verdicts[sighting.attack] > case.verdicts[case.attack]:
-            case = self._rename(case, sighting)
-        if case.id:
-            if sighting.clock >= case.next_update:
-                self._announce(case)
-        elif case.support >= self._consensus.support:
-            self._open(case)
-        else:
-            self._candidates.move_to_end(case)
+        return case
 
     def _case_for(self, sighting: Sighting) -> Case | None:
         if sighting.attack == DOS:
@@ -134,7 +177,8 @@ class Keeper:
     def _announce(self, case: Case) -> None:
         case.sequence += 1
         case.next_update = case.latest.clock + UPDATE_INTERVAL
-        self._alerts.append(explain(case, self._sensor))
+        self._reports.append(Report(explain(case, self._sensor), case.samples))
+        case.samples = []
 
     def _close(self, case: Case) -> None:
         case.ended = True

@@ -13,7 +13,7 @@ from vedette_contracts.classes import CLASSES
 from vedette_processor.scaling import Scaler
 
 # Resizing an interpreter is slow, so rows go through in tiles of one size.
-TILE = 512
+TILE = 128
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vedette_contracts.bundle import ENSEMBLE, MEMBERS, NETWORK, Bundle, BundleError
+from vedette_contracts.bundle import ENSEMBLE, MEMBERS, NETWORK, Bundle, BundleError, Opening
 from vedette_contracts.features import FEATURES
 from vedette_contracts.rows import Batch
 from vedette_processor.consensus import join
@@ -23,6 +23,7 @@ class Suspects:
     votes: np.ndarray  # rows by members by classes
     confidence: np.ndarray  # rows by classes
     bundle: str
+    opening: Opening
 
 
 class Scorer:
@@ -51,7 +52,5 @@ class Scorer:
 
     def score(self, batch: Batch) -> Suspects:
         chosen, votes = self._models.screened_votes(batch.features, self._consensus.screen)
-        confidence = join(votes, self._consensus.weights, self._consensus.temperature)
-        return Suspects(
-            Batch(batch.rows[chosen], batch.features[chosen], batch.clock), votes, confidence, self.bundle.id
-        )
+        confidence = join(votes, self._consensus.weights, self._consensus.temperature) if len(votes) else votes[:, 0]
+        return Suspects(batch.only(chosen), votes, confidence, self.bundle.id, self._consensus.opening)

@@ -1,24 +1,33 @@
 """A sighting is a row that the consensus calls an attack, seen from the attacker's side."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from vedette_contracts.classes import CLASSES
-from vedette_contracts.features import COLUMN
-from vedette_contracts.rows import ICMP_REPLIES, Added
+from vedette_contracts.features import BEATS, COLUMN
+from vedette_contracts.rows import ICMP_REPLIES, Added, Host, joined
 from vedette_processor.score import Suspects
 
-Host = tuple[int, int]
+NO_PORT = -1
 # A flood inside one flow makes few rows, so this many packets count as much as one more.
 PACKETS_PER_ROW = 100
+TURNS_PER_ROW = 4
+# The features that incidents are counted and explained from.
+MEASURES = [
+    *("unsolicited", "request_repeats", "reply_repeats", "reply_size", "pair_long_ports"),
+    *("service_long_open", "service_long_turns"),
+    *(f"{scope}_long_{name}" for scope in ("service", "pair") for name in ("flows", "answered_per_flows")),
+    *(f"{beat}_{name}" for beat in BEATS for name in ("gap", "gaps")),
+]
+MEASURE_COLUMNS = [COLUMN[name] for name in MEASURES]
 
 
 class Sighting(NamedTuple):
     attack: str
     confidence: float
-    votes: np.ndarray  # members by classes
+    votes: list[float]  # each member's, class by class
     clock: int
     flow: int
     start: int
@@ -31,44 +40,49 @@ class Sighting(NamedTuple):
     destination_port: int
     protocol: int
     added: Added  # with the source in the client's place
-    features: np.ndarray
+    measures: dict[str, float]
     bundle: str
 
-    def measure(self, name: str) -> float:
-        return float(self.features[COLUMN[name]])
-
     @property
-    def port(self) -> int | None:
+    def port(self) -> int:
         """The port that was aimed at, if the protocol has ports."""
         has_ports = self.protocol not in ICMP_REPLIES and (self.source_port or self.destination_port)
-        return self.destination_port if has_ports else None
+        return self.destination_port if has_ports else NO_PORT
 
     @property
     def weight(self) -> float:
         """How many rows' worth of evidence this is. Rows that were thinned away were never judged."""
         if self.added.rows > 1:
             return 1
-        return max(1, self.added.turns / 4, self.added.client_packets / PACKETS_PER_ROW)
+        return max(1, self.added.turns / TURNS_PER_ROW, self.added.client_packets / PACKETS_PER_ROW)
 
 
-def sightings(suspects: Suspects) -> Iterator[Sighting]:
+def sightings(suspects: Suspects) -> Iterator[tuple[int, Sighting]]:
+    """Each sighting, with its row's place among the suspects."""
+    if not len(suspects.votes):
+        return
     verdicts = suspects.confidence.argmax(axis=1)
     chosen = np.flatnonzero((verdicts > 0) & (suspects.confidence[:, 0] < 0.5))
-    features = suspects.batch.features[chosen]
-    # What is sure is that it is an attack. The incident's rows settle its class between them.
-    confidences = (1 - suspects.confidence[chosen, 0]).tolist()
-    for row, verdict, confidence, votes, values in zip(
-        suspects.batch.rows[chosen].tolist(),
+    columns = (
+        chosen,
+        suspects.batch.rows[chosen],
         verdicts[chosen],
-        confidences,
-        suspects.votes[chosen],
-        features,
-        strict=True,
-    ):
-        *times, client_high, client_low, server_high, server_low, client_port, server_port, protocol, added = row
-        ends = [(client_high, client_low), (server_high, server_low), client_port, server_port]
-        if values[COLUMN["unsolicited"]]:
-            ends = [ends[1], ends[0], server_port, client_port]
-            added = added[[0, 1, 2, 3, 4, 5, 7, 6, 9, 8]]
-        fields: tuple[Any, ...] = (*times, *ends, protocol, Added(*added.tolist()), values, suspects.bundle)
-        yield Sighting(CLASSES[verdict], confidence, votes, *fields)
+        1 - suspects.confidence[chosen, 0],  # that it is an attack; an incident's rows settle the class
+        suspects.votes.reshape(len(verdicts), -1)[chosen],
+        suspects.batch.features[chosen[:, None], MEASURE_COLUMNS],
+    )
+    for place, row, verdict, confidence, votes, values in zip(*(column.tolist() for column in columns), strict=True):
+        clock, flow, start, end, service_since, pair_since, *halves, client_port, server_port, protocol, counts = row
+        client, server, added = joined(*halves[:2]), joined(*halves[2:]), Added(*counts.tolist())
+        measures = dict(zip(MEASURES, values, strict=True))
+        ends = client, server, client_port, server_port
+        if measures["unsolicited"]:
+            ends = server, client, server_port, client_port
+            added = Added(
+                *added[:6], added.server_packets, added.client_packets, added.server_bytes, added.client_bytes
+            )
+        times = clock, flow, start, end, service_since, pair_since
+        yield (
+            place,
+            Sighting(CLASSES[verdict], confidence, votes, *times, *ends, protocol, added, measures, suspects.bundle),
+        )

@@ -1,0 +1,56 @@
+"""All that is kept for one site. Each sensor has its own cases and clock, so none can close another's."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from vedette_contracts.incident import Incident
+from vedette_contracts.policy import Policy
+from vedette_contracts.rows import Batch
+from vedette_processor.evidence import as_batch
+from vedette_processor.keeper import Keeper, KeeperState, Report
+from vedette_processor.merger import Merged, Merger
+from vedette_processor.score import Suspects
+
+
+@dataclass
+class SiteState:
+    keepers: dict[str, KeeperState]
+    incidents: list[Merged]
+
+
+class Site:
+    def __init__(self, name: str, *, sampling: bool = False, state: SiteState | None = None) -> None:
+        state = state or SiteState({}, [])
+        self._sampling = sampling
+        self.keepers = {sensor: Keeper(sensor, sampling=sampling, state=kept) for sensor, kept in state.keepers.items()}
+        self.merger = Merger(name, state.incidents)
+        # With `sampling`, rows by incident id gather here for the caller to take.
+        self.evidence: list[tuple[str, Batch]] = []
+
+    def state(self) -> SiteState:
+        keepers = {sensor: keeper.state() for sensor, keeper in self.keepers.items() if len(keeper)}
+        return SiteState(keepers, list(self.merger.incidents.values()))
+
+    def observe(self, sensor: str, suspects: Suspects, policy: Policy) -> list[Incident]:
+        """The incidents that opened, changed or closed."""
+        if sensor not in self.keepers:
+            self.keepers[sensor] = Keeper(sensor, sampling=self._sampling)
+        return self._merge(self.keepers[sensor].observe(suspects, policy), policy)
+
+    def finish(self, sensor: str, policy: Policy) -> list[Incident]:
+        """The sensor has ended or gone silent."""
+        return self._merge(self.keepers[sensor].finish(), policy) if sensor in self.keepers else []
+
+    def _merge(self, reports: list[Report], policy: Policy) -> list[Incident]:
+        alerts = []
+        for view, samples in reports:
+            alerts += (raised := self.merger.add(view, policy))
+            if raised and samples:
+                self.evidence.append((raised[-1].id, as_batch(samples)))
+        return alerts
+
+    @property
+    def counters(self) -> Counter[str]:
+        allowed = sum(count for (outcome, _), count in self.merger.counts.items() if outcome == "allowed")
+        evicted = sum(keeper.evicted for keeper in self.keepers.values())
+        return +Counter({"incidents allowed by the policy": allowed, "cases evicted": evicted})

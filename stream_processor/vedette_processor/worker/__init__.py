@@ -1,0 +1,1 @@
+"""Carries the stages over Kafka, as a Faust app."""

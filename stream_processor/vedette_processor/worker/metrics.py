@@ -1,0 +1,64 @@
+"""The worker's Prometheus metrics. Known series start at zero, and no label holds an address."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from vedette_contracts.bundle import MEMBERS
+from vedette_contracts.classes import ATTACKS, CLASSES
+from vedette_contracts.monitoring import LATENCY_BUCKETS, new_registry
+from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
+
+
+class Metrics:
+    def __init__(self, bundle: str) -> None:
+        self.registry = registry = new_registry()
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"vedette_worker_{name}", meaning, labels, registry=registry)
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"vedette_worker_{name}", meaning, labels, registry=registry)
+
+        self.messages = counter("messages", "Messages taken", "topic")
+        self.dead_letters = counter("dead_letters", "Messages that could not be read", "topic")
+        self.rows = counter("rows", "Rows scored")
+        self.suspect_rows = counter("suspect_rows", "Rows that the screen did not clear")
+        self.votes = counter("votes", "Each member's first choice on suspect rows", "member", "class")
+        self.disagreements = counter(
+            "disagreements", "Suspect rows where a member differed from the consensus", "member"
+        )
+        self.incidents = counter("incidents", "Incidents opened, by their first class", "class")
+        self.allowed = counter("allowed_incidents", "Incidents that the policy allowed", "class")
+        self.alerts = counter("alerts", "Alerts sent: openings, updates and closings")
+        self.repeats = counter("repeated_messages", "Messages skipped because the state already held them")
+        self.gaps = counter("sequence_gaps", "Messages missing from a sensor's sequence")
+        self.evicted_cases = counter("evicted_cases", "Cases pushed out of a full keeper")
+        self.policy_refusals = counter("policy_refusals", "Times that a changed policy was refused")
+        self.lag = gauge("lag_messages", "Messages waiting in this worker's partitions", "topic")
+        self.partitions = gauge("partitions", "Partitions assigned to this worker")
+        self.broker_up = gauge("broker_up", "Whether the broker answers")
+        self.last_progress = gauge("last_progress_timestamp_seconds", "When a message was last taken")
+        self.last_heard = gauge(
+            "sensor_last_heard_timestamp_seconds", "When a sensor's last batch was scored", "site", "sensor"
+        )
+        gauge("bundle_info", "The bundle in use", "bundle").labels(bundle).set(1)
+        self.stage_seconds = Histogram(
+            "vedette_worker_stage_seconds",
+            "Time that a message spends in each stage; `queue` is from the broker taking rows to scoring them",
+            ["stage"],
+            buckets=LATENCY_BUCKETS,
+            registry=registry,
+        )
+        for topic in (FLOWS, SUSPECTS):
+            self.messages.labels(topic)
+            self.lag.labels(topic)
+        for topic in (FLOWS, SUSPECTS, CHECKPOINTS):
+            self.dead_letters.labels(topic)
+        for stage in ("queue", "score", "keep", "checkpoint"):
+            self.stage_seconds.labels(stage)
+        for attack in ATTACKS:
+            self.incidents.labels(attack)
+            self.allowed.labels(attack)
+        for member in MEMBERS:
+            self.disagreements.labels(member)
+            for name in CLASSES:
+                self.votes.labels(member, name)
