@@ -38,13 +38,16 @@ def detect(
     paths: PathLike | Iterable[PathLike],
     *,
     bundle: PathLike | None = None,
+    policy: PathLike | None = None,
     separately: bool = False,
-    sensor: str = "vedette",
+    sensor: str | None = None,
 ) -> "Detection":
     """The incidents in a capture, earliest first. Several files are one rotated capture unless `separately`."""
-    from vedette.detection import detect_files, load_scorer
+    from vedette.detection import Detector, load_scorer
+    from vedette_contracts.settings import load
 
-    detection = detect_files(_listed(paths), load_scorer(bundle), separately=separately, sensor=sensor)
+    settings = load(bundle=bundle, policy=policy, sensor=sensor)
+    detection = Detector(load_scorer(settings.bundle), settings).files(_listed(paths), separately=separately)
     _warn(detection.examined.problems)
     return detection
 

@@ -1,15 +1,17 @@
 """All the stages in one process, with no broker."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vedette_contracts import bundle
 from vedette_contracts.incident import Incident
-from vedette_processor.keeper import Keeper
+from vedette_contracts.policy import Policies
+from vedette_contracts.rows import Batch
+from vedette_contracts.settings import Settings
 from vedette_processor.score import Scorer
-from vedette_sensor.meter import Meter
+from vedette_processor.site import Site
+from vedette_sensor.meter import Meter, Sizes
 from vedette_sensor.reading import Examined, PathLike, Progress, Reading
 
 SHIPPED_BUNDLE = Path(__file__).with_name("default.vedette")
@@ -22,35 +24,45 @@ class Detection(list[Incident]):
         self.examined = Examined()
         self.rows = 0
         self.suspects = 0
+        self.earlier = 0  # incidents of a long live run that are no longer listed
 
 
 def load_scorer(path: PathLike | None) -> Scorer:
     return Scorer(bundle.read(path or SHIPPED_BUNDLE))
 
 
-def detect_files(
-    paths: Sequence[PathLike],
-    scorer: Scorer,
-    *,
-    separately: bool = False,
-    sensor: str = "vedette",
-    progress: Progress | None = None,
-) -> Detection:
-    detection = Detection()
-    for files in [[path] for path in paths] if separately else [paths]:
-        reading = Reading(files, Meter(), detection.examined, progress)
-        keeper = Keeper(scorer.bundle.description.consensus, sensor)
-        latest: dict[str, Incident] = {}
-        for batch in reading:
-            suspects = scorer.score(batch)
+@dataclass
+class Detector:
+    scorer: Scorer
+    settings: Settings
+    policies: Policies = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.policies = Policies(self.settings.policy)
+
+    def alerts(self, batches: Iterable[Batch], detection: Detection) -> Iterator[Incident]:
+        """Every opening, update and closing. The counts go to `detection`."""
+        site, sensor = Site(self.settings.site), self.settings.sensor
+        for batch in batches:
+            suspects = self.scorer.score(batch)
             detection.rows += len(batch.rows)
             detection.suspects += len(suspects.votes)
-            latest |= {incident.id: incident for incident in keeper.observe(suspects)}
-        latest |= {incident.id: incident for incident in keeper.finish()}
-        detection.examined.counters += Counter({"cases evicted": keeper.evicted})
-        detection += [
-            replace(incident, file=reading.file_of(incident.first_flow))
-            for incident in sorted(latest.values(), key=lambda incident: incident.start)
-            if not incident.successor  # the wider incident holds its counts
-        ]
-    return detection
+            yield from site.observe(sensor, suspects, self.policies.of(self.settings.site))
+        yield from site.finish(sensor, self.policies.of(self.settings.site))
+        detection.examined.counters += site.counters
+
+    def files(
+        self, paths: Sequence[PathLike], *, separately: bool = False, progress: Progress | None = None
+    ) -> Detection:
+        detection = Detection()
+        for files in [[path] for path in paths] if separately else [paths]:
+            reading = Reading(files, Meter(sizes=Sizes.holding(self.settings.max_flows)), detection.examined, progress)
+            found = final_states(self.alerts(reading, detection))
+            detection += [replace(incident, file=reading.file_of(incident.first_flow)) for incident in found]
+        return detection
+
+
+def final_states(alerts: Iterable[Incident]) -> list[Incident]:
+    """Earliest first. One that a wider incident absorbed is left out: that one holds its counts."""
+    latest = {alert.id: alert for alert in alerts}
+    return sorted((one for one in latest.values() if not one.successor and not one.allowed), key=lambda one: one.start)

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from typing import NamedTuple
 
-from vedette.detection import detect_files
+from vedette.detection import Detector
 from vedette_contracts import manifest
 from vedette_contracts.classes import BENIGN
 from vedette_contracts.incident import Incident
 from vedette_contracts.manifest import Entry
-from vedette_processor.score import Scorer
 
 
 class Attempt(NamedTuple):
@@ -87,10 +86,10 @@ def judge(evaluation: Evaluation, entries: list[Entry], incidents: list[Incident
                 evaluation.unmatched.append(Stray(entries[0], incident))
 
 
-def evaluate(entries: list[Entry], scorer: Scorer, advance: Callable[[int], None] = lambda _: None) -> Evaluation:
+def evaluate(entries: list[Entry], detector: Detector, advance: Callable[[int], None] = lambda _: None) -> Evaluation:
     evaluation = Evaluation()
     for parts in manifest.by_capture(entries).values():
-        detection = detect_files([parts[0].path], scorer)
+        detection = detector.files([parts[0].path])
         judge(evaluation, parts, detection)
         evaluation.problems += detection.examined.problems
         advance(len(parts))

@@ -8,17 +8,17 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from vedette.terminal import printable
+from vedette.terminal import STYLES, printable
 from vedette_contracts.classes import ATTACKS
 from vedette_contracts.incident import Incident, moment
 from vedette_contracts.rows import SECOND
 from vedette_contracts.wording import count, duration
 
 if TYPE_CHECKING:
+    from vedette.detection import Detection
     from vedette.evaluation import Evaluation, Stray
     from vedette_sensor.reading import Examined
 
-STYLES = {"low": "cyan", "medium": "yellow", "high": "red", "critical": "bold white on red"}
 # With less room than this for the reason, it goes on a line of its own.
 NARROWEST_REASON = 45
 
@@ -29,7 +29,10 @@ def plain_table(*headers: str) -> Table:
 
 def show_incidents(console: Console, incidents: list[Incident]) -> None:
     headers = ["Time (UTC)", "Severity", "Class", "Who", "Whom"]
-    rows = [[f"{one.start:%Y-%m-%d %H:%M:%S}", one.severity, one.attack, one.who, one.whom] for one in incidents]
+    rows = [
+        [f"{one.start:%Y-%m-%d %H:%M:%S}", one.severity, one.attack, printable(one.who), printable(one.whom)]
+        for one in incidents
+    ]
     widths = [max(map(len, column)) + 2 for column in zip(headers, *rows, strict=True)]
     room = console.width - sum(widths)
     beside = room >= NARROWEST_REASON
@@ -60,10 +63,10 @@ def show_detection(console: Console, incidents: list[Incident], *, by_file: bool
         console.print()
 
 
-def verdict(incidents: list[Incident], examined: "Examined") -> str:
-    if not examined.flows:
+def verdict(detection: "Detection") -> str:
+    if not detection.examined.flows:
         return "Nothing could be judged: no packet was decoded."
-    return f"{count(len(incidents), 'incident')}." if incidents else "No incidents."
+    return f"{count(len(detection) + detection.earlier, 'incident')}." if detection else "No incidents."
 
 
 def listed(counts: Counter[str]) -> str:

@@ -1,7 +1,10 @@
 """What every command shares on the terminal: consoles, progress, and the notice that kernels are compiling."""
 
+import logging
 import os
+import signal
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -13,6 +16,7 @@ from rich.console import Console
 BAR_AFTER_SECONDS = 0.5
 LINE_EVERY_SECONDS = 5
 UNWRAPPED = 10_000
+STYLES = {"low": "cyan", "medium": "yellow", "high": "red", "critical": "bold white on red"}
 
 
 def console(*, errors: bool = False) -> Console:
@@ -28,6 +32,27 @@ def printable(text: str) -> str:
 
 def say(line: str) -> None:
     print(f"vedette: {printable(line)}", file=sys.stderr, flush=True)
+
+
+class OneLine(logging.Formatter):
+    def formatMessage(self, record: logging.LogRecord) -> str:  # noqa: N802
+        return printable(super().formatMessage(record))
+
+
+def show_logs(*, timed: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(OneLine("%(asctime)s " * timed + "vedette: %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
+    logging.getLogger().addHandler(handler)
+    for package in ("vedette", "vedette_contracts", "vedette_sensor", "vedette_processor"):
+        logging.getLogger(package).setLevel(logging.INFO)
+
+
+def stop_on_signals() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # The handler may interrupt a wait on this very event, whose lock is not re-entrant.
+        signal.signal(number, lambda *_: threading.Thread(target=stop.set).start())
+    return stop
 
 
 def announce_compiling() -> None:

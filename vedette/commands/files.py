@@ -1,0 +1,67 @@
+"""The commands that work through files: flows, evaluate and train."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette.commands import options as o
+from vedette_contracts.errors import VedetteError
+
+
+def flows(
+    files: Annotated[list[str], o.CAPTURES],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.parquet|.csv", help="The file to write.")],
+) -> None:
+    """Write one row for each flow, with its features."""
+    from vedette import tables, terminal
+    from vedette.export import write_flows
+    from vedette_sensor.capture import check_readable
+
+    check_readable(files)
+    terminal.announce_compiling()
+    with terminal.progress("Reading", terminal.total_size(files)) as advance:
+        examined = write_flows(files, output, advance)
+    terminal.console().print(f"Wrote {terminal.printable(str(output))}.", tables.summary(examined))
+    o.finish(examined.problems)
+
+
+def evaluate(
+    context: typer.Context,
+    manifest: Annotated[Path, typer.Argument(metavar="MANIFEST.csv", help="Lists the captures and their labels.")],
+    bundle: o.Bundle = None,
+    policy: o.Policy = None,
+    config: o.Config = None,
+) -> None:
+    """Score a bundle on labelled captures."""
+    from vedette import evaluation, tables, terminal
+    from vedette.detection import Detector, load_scorer
+    from vedette_contracts.manifest import read
+    from vedette_sensor.capture import check_readable
+
+    settings, entries = o.settings_of(context), read(manifest)
+    check_readable([entry.path for entry in entries])
+    terminal.announce_compiling()
+    detector = Detector(load_scorer(settings.bundle), settings)
+    with terminal.progress("Evaluating", len(entries)) as advance:
+        results = evaluation.evaluate(entries, detector, advance)
+    tables.show_evaluation(terminal.console(), results)
+    o.finish(results.problems)
+
+
+def train(
+    captures: Annotated[list[Path], typer.Option(metavar="MANIFEST.csv", help="Labelled captures. May be repeated.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets the bundle and its metrics.")],
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the split and the models.")] = 0,
+) -> None:
+    """Build a bundle from labelled captures. Those marked evaluate are left out."""
+    from vedette import terminal
+    from vedette_contracts.manifest import read
+
+    entries = [entry for manifest in captures for entry in read(manifest)]
+    try:
+        from vedette_trainer.train import train_bundle
+    except ModuleNotFoundError as missing:
+        raise VedetteError(f"training needs {missing.name}: install Vedette with its [trainer] extra") from None
+    terminal.announce_compiling()
+    print(terminal.printable(train_bundle(entries, output, seed, terminal.say)))

@@ -1,0 +1,91 @@
+"""Follows the alert topics."""
+
+import json
+import logging
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+from confluent_kafka import Consumer, KafkaError, TopicPartition
+from pydantic import AliasPath, BaseModel, Field, ValidationError
+
+from vedette.notify import MOST_REMEMBERED
+from vedette_contracts.broker import Broker, BrokerAwayError
+from vedette_contracts.errors import VedetteError
+from vedette_contracts.offsets import Partition, earliest, ends
+from vedette_contracts.topics import ALERTS
+
+log = logging.getLogger(__name__)
+
+CHECK_SECONDS = 10
+
+
+class EcsShape(BaseModel):
+    """What the printers and notifiers rely on."""
+
+    id: str = Field(validation_alias=AliasPath("event", "id"))
+    sequence: int = Field(validation_alias=AliasPath("event", "sequence"))
+    severity: int = Field(validation_alias=AliasPath("event", "severity"), strict=True)
+    action: str = Field(validation_alias=AliasPath("event", "action"))
+    end: str = Field(validation_alias=AliasPath("event", "end"), pattern=r"^[\dTZ:.-]+$")
+    attack: str = Field(validation_alias=AliasPath("rule", "name"))
+    message: str
+
+
+class EveShape(BaseModel):
+    id: str = Field(validation_alias=AliasPath("alert", "metadata", "incident_id", 0))
+    sequence: int = Field(validation_alias=AliasPath("alert", "metadata", "sequence", 0))
+
+
+def follow(
+    broker: Broker, topics: list[str], stop: threading.Event, *, from_start: bool, until_idle: float | None
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each alert once, with its topic. Workers may repeat one after a fault."""
+    partitions = [
+        Partition(topic, number) for topic, size in broker.ensure_topics(*topics).items() for number in range(size)
+    ]
+    positions = (earliest if from_start else ends)(broker, partitions)
+    highest: OrderedDict[tuple[str, str], int] = OrderedDict()
+    options = {"group_id": "vedette-alerts", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
+    with closing(broker.client(Consumer, **options)) as consumer:
+        consumer.assign([TopicPartition(*partition, position) for partition, position in positions.items()])
+        heard = time.monotonic()
+        while not stop.is_set():
+            message = consumer.poll(0.1)
+            if message is None or message.error():
+                if message and message.error().code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                    raise VedetteError(f"this user may not read {' and '.join(topics)}")
+                if time.monotonic() - heard >= (CHECK_SECONDS if until_idle is None else until_idle):
+                    if is_drained(broker, positions, must_answer=until_idle is not None) and until_idle is not None:
+                        return
+                    heard = time.monotonic()
+                continue
+            topic, heard = message.topic(), time.monotonic()
+            positions[Partition(topic, message.partition())] = message.offset() + 1
+            try:
+                shape = (EcsShape if topic == ALERTS else EveShape).model_validate_json(message.value() or b"")
+            except ValidationError:
+                log.warning("skipped offset %d of %s, which is not an alert", message.offset(), topic)
+                continue
+            before = highest.pop((topic, shape.id), 0)
+            highest[topic, shape.id] = max(before, shape.sequence)
+            if len(highest) > MOST_REMEMBERED:
+                highest.popitem(last=False)
+            if shape.sequence > before:
+                yield topic, json.loads(message.value())
+
+
+def is_drained(broker: Broker, positions: dict[Partition, int], *, must_answer: bool) -> bool:
+    """Silence alone proves nothing: the broker may be away."""
+    try:
+        latest = ends(broker, list(positions))
+    except BrokerAwayError as error:
+        if must_answer:
+            raise
+        broker.away(error)
+        return False
+    broker.back()
+    return all(position >= latest[partition] for partition, position in positions.items())
