@@ -3,15 +3,16 @@ BIN := .venv/bin
 # The manifest of the public captures whose benign `train` files the shipped bundle learns from.
 PUBLIC ?= ../shared/data/captures/manifest.csv
 
-TEST_PROGRAMS := git:git tshark:tshark ip:iproute2 nft:nftables ethtool:ethtool tcpdump:tcpdump nmap:nmap
+TEST_PROGRAMS := git:git tshark:tshark ip:iproute2 nft:nftables ethtool:ethtool tcpdump:tcpdump nmap:nmap \
+	java:default-jre-headless mvn:maven openssl:openssl setpriv:util-linux
 LAB_PROGRAMS := $(TEST_PROGRAMS) ab:apache2-utils apache2:apache2 curl:curl dig:dnsutils dirb:dirb \
 	dnsmasq:dnsmasq-base ffuf:ffuf gobuster:gobuster hping3:hping3 hydra:hydra iperf3:iperf3 \
-	mariadbd:mariadb-server medusa:medusa ncrack:ncrack nginx:nginx openssl:openssl pg_ctlcluster:postgresql \
+	mariadbd:mariadb-server medusa:medusa ncrack:ncrack nginx:nginx pg_ctlcluster:postgresql \
 	ping:iputils-ping redis-server:redis-server slowhttptest:slowhttptest smbclient:smbclient smbd:samba \
 	sqlmap:sqlmap sshd:openssh-server sshpass:sshpass traceroute:traceroute vsftpd:vsftpd wapiti:wapiti \
 	wfuzz:wfuzz wget:wget wrk:wrk
 
-.PHONY: demo test lint bundle recordings benchmark
+.PHONY: demo test lint bundle recordings benchmark soak
 
 demo: .venv/installed
 	$(BIN)/vedette detect examples/demo.pcap.gz
@@ -36,9 +37,14 @@ recordings: .venv/installed-dev
 	$(BIN)/python -m lab record
 
 benchmark: .venv/installed-dev
-	infra/install-programs nfpcapd:nfdump argus:argus-server /usr/bin/time:time
+	infra/install-programs nfpcapd:nfdump argus:argus-server /usr/bin/time:time hping3:hping3 \
+		trafgen:netsniff-ng $(TEST_PROGRAMS)
 	$(BIN)/pip install --quiet --editable '.[benchmark]'
-	$(BIN)/python -m benchmarks.detect
+	for name in detect worker latency live; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $${missed:-0}
+
+soak: .venv/installed-dev
+	infra/install-programs $(TEST_PROGRAMS)
+	$(BIN)/python -m benchmarks.soak
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
@@ -48,5 +54,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[trainer,dev]'
+	$(BIN)/pip install --quiet --editable '.[trainer,worker,dev]'
 	@touch $@ .venv/installed

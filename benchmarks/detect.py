@@ -9,7 +9,7 @@ from pathlib import Path
 
 import vedette
 from benchmarks import mixed_capture
-from benchmarks.measure import Cost, measure, median_cost
+from benchmarks.measure import Cost, measure, median_cost, verdict
 from vedette.evaluation import Evaluation, judge
 from vedette_contracts import manifest
 
@@ -43,17 +43,14 @@ def time_all(capture: str, rounds: int) -> dict[str, Cost]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--packets", type=int, default=20_000_000)
+    parser.add_argument("--packets", type=int, default=mixed_capture.PACKETS)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if not all(map(shutil.which, ("nfpcapd", "argus", "time"))) or not importlib.util.find_spec("nfstream"):
         sys.exit("A peer is missing: run `make benchmark`, which installs them.")
 
-    folder = Path(f"build/benchmark/{options.packets}-{options.seed}")
-    if not (folder / "manifest.csv").exists():
-        print(f"Building {folder}", flush=True)
-        mixed_capture.build(folder, options.packets, options.packets // 10, options.seed)
+    folder = mixed_capture.built(options.packets, options.seed)
     capture = folder / "mixed.pcap"
     detection, evaluation = vedette.detect(capture), Evaluation()  # this also compiles the kernels
     judge(evaluation, manifest.read(folder / "manifest.csv"), detection)
@@ -74,8 +71,7 @@ def main() -> None:
         f"the demo takes {demo.wall:.2f} s (under {MOST_DEMO_SECONDS})": demo.wall < MOST_DEMO_SECONDS,
         "every planted attack is caught": score.caught == score.attacks,
     }
-    print("", *(f"{'met' if met else 'MISSED'}: {target}" for target, met in targets.items()), sep="\n")
-    sys.exit(not all(targets.values()))
+    verdict(targets)
 
 
 if __name__ == "__main__":

@@ -26,3 +26,8 @@ def measure(command: list[str]) -> Cost:
 
 def median_cost(costs: list[Cost]) -> Cost:
     return sorted(costs)[len(costs) // 2]
+
+
+def verdict(targets: dict[str, bool]) -> None:
+    print("", *(f"{'met' if met else 'MISSED'}: {target}" for target, met in targets.items()), sep="\n")
+    raise SystemExit(not all(targets.values()))

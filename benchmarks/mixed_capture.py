@@ -14,6 +14,7 @@ from vedette_contracts.rows import SECOND
 
 START = 1_767_225_600 * SECOND
 HOUR = 3600 * SECOND
+PACKETS = 20_000_000
 VARIANTS = 12
 NETWORKS = 1900
 PLANTED = ("nmap-range", "port-sweep", "hping-tcp", "slowhttptest", "crowd-tcp", "reflected-udp", "ssh-loop",
@@ -59,3 +60,12 @@ def build(folder: Path, packets: int, flows: int, seed: int = 0) -> None:
     traces.write(traces.merged(*parts), folder / "mixed.pcap")
     rows = [row | {"file": "mixed.pcap"} for row in (*rows, {"label": BENIGN})]
     write_manifest(folder, rows, ["file", "label", "source", "destination", "what"])
+
+
+def built(packets: int = PACKETS, seed: int = 0) -> Path:
+    """The folder of a capture with a flow for every ten packets. It is built once."""
+    folder = Path(f"build/benchmark/{packets}-{seed}")
+    if not (folder / "manifest.csv").exists():
+        print(f"Building {folder}", flush=True)
+        build(folder, packets, packets // 10, seed)
+    return folder

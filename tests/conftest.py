@@ -1,8 +1,17 @@
+import contextlib
+import json
 import os
+import shutil
+import signal
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
 
+from lab import cluster as clusters
+from lab.tap import Tap
 from vedette.detection import load_scorer
 
 
@@ -31,7 +40,56 @@ def scorer():
     return load_scorer(None)
 
 
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    if not (shutil.which("java") and shutil.which("mvn")):
+        unavailable("the broker needs Java and Maven")
+    with clusters.running(tmp_path_factory.mktemp("cluster")) as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(kafka):
+    """One broker serves all tests, so each test uses a site name of its own."""
+    yield kafka
+    for process in kafka.processes:
+        process.send(signal.SIGCONT)
+        process.send(signal.SIGTERM)
+    for process in kafka.processes:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(10)
+    kafka.stop_processes()
+
+
+@pytest.fixture
+def tap():
+    if os.geteuid() or not all(map(shutil.which, ("ip", "nmap", "ethtool", "setpriv"))):
+        unavailable("live capture needs root, iproute2, ethtool, setpriv and nmap")
+    with contextlib.closing(Tap()) as made:
+        yield made
+
+
 @pytest.fixture(autouse=True)
 def no_settings_from_the_shell(monkeypatch):
     for name in [name for name in os.environ if name.startswith("VEDETTE_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def receiver():
+    """A webhook on loopback. It answers with `statuses` first, and then keeps what it is sent."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            status = server.statuses.pop() if server.statuses else 204
+            server.paths.append(self.path)
+            server.alerts += [alert] * (status == 204)
+            self.send_response(status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.url, server.statuses, server.paths, server.alerts = f"http://127.0.0.1:{server.server_port}", [], [], []
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        yield server
+        server.shutdown()

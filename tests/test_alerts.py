@@ -73,7 +73,7 @@ def test_ecs_leaves_out_an_end_that_is_many(found):
 
 def test_a_scan_from_outside_is_reconnaissance(found):
     assert found["Port Scan"].ecs()["threat"]["tactic"]["id"] == ["TA0007"]
-    assert replace(found["Port Scan"], main_sources=("8.8.8.8",)).ecs()["threat"]["tactic"]["id"] == ["TA0043"]
+    assert replace(found["Port Scan"], direction="inbound").ecs()["threat"]["tactic"]["id"] == ["TA0043"]
 
 
 def test_eve(found):

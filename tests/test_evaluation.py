@@ -7,9 +7,11 @@ import pytest
 from support import DEMO, RECORDINGS
 
 import vedette
+from vedette.detection import Detector
 from vedette.evaluation import Evaluation, evaluate, judge, matches
 from vedette_contracts import manifest
 from vedette_contracts.errors import VedetteError
+from vedette_contracts.settings import Settings
 
 CLEAN = "file,label,source,start\na.pcap,Port Scan,10.0.0.1|10.1.0.0/16,2017-07-04T13:20:00Z\nb.pcap,Benign,,\n"
 
@@ -97,7 +99,7 @@ def test_caught_named_false_and_noise(read, incident):
 
 
 def test_the_shipped_bundle_meets_its_targets_on_public_captures(shared, scorer):
-    score = evaluate(manifest.read(shared / "captures/manifest.csv"), scorer).score()
+    score = evaluate(manifest.read(shared / "captures/manifest.csv"), Detector(scorer, Settings())).score()
     assert score.attacks == 59
     assert score.caught >= 48
     assert score.named >= 42
@@ -107,7 +109,7 @@ def test_the_shipped_bundle_meets_its_targets_on_public_captures(shared, scorer)
 
 def test_the_shipped_bundle_names_most_attacks_in_lab_takes_that_it_never_saw(scorer):
     entries = [entry for entry in manifest.read(RECORDINGS / "manifest.csv") if entry.use == "evaluate"]
-    evaluation = evaluate(entries, scorer)
+    evaluation = evaluate(entries, Detector(scorer, Settings()))
     for attack in ("Port Scan", "DoS", "DDoS", "Brute Force", "Web Attack"):
         assert evaluation.score(attack).named >= 0.7 * evaluation.score(attack).attacks > 0
     assert evaluation.score().false <= 1

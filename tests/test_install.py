@@ -44,4 +44,6 @@ def test_a_git_url_does_too(home, need):
     run(home / "venv/bin/pip", "install", f"git+{ROOT.as_uri()}")
     assert "4 incidents" in detect(home).stdout
     command = [home / "venv/bin/vedette", "train", "--captures", ROOT / "lab/recordings/manifest.csv", "-o", home]
+    worker = subprocess.run([home / "venv/bin/vedette", "worker"], capture_output=True, text=True, timeout=60)
+    assert "[worker] extra" in worker.stderr
     assert "[trainer] extra" in subprocess.run(command, capture_output=True, text=True).stderr

@@ -1,61 +1,13 @@
 """How verdicts on rows become incidents. The votes are given, so no model is involved."""
 
-from ipaddress import ip_address
-
 import numpy as np
 import pytest
-from support import CLIENT, EPOCH, SERVER
+from support import CLIENT, SERVER
+from verdicts import DEFAULT_POLICY, alerts, crowd, incidents, run, scan, suspects, verdict
 
-from vedette_contracts.bundle import MEMBERS, Consensus
 from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
-from vedette_contracts.features import COLUMN, FEATURES
-from vedette_contracts.rows import ROW, SECOND, TCP, Added, Batch, halves
 from vedette_processor import keeper
 from vedette_processor.keeper import Keeper
-from vedette_processor.score import Suspects
-
-CONSENSUS = Consensus(screen=0.1, weights=dict.fromkeys(MEMBERS, 1), temperature=1, confidence=0.8, support=3.5)
-
-
-def verdict(seconds, attack, source=CLIENT, destination=SERVER, port=80, confidence=1.0, packets=1, **features):
-    row = np.zeros((), ROW)
-    row["clock"] = row["start"] = row["end"] = EPOCH * SECOND + int(seconds * SECOND)
-    row["client_high"], row["client_low"] = halves(ip_address(source))
-    row["server_high"], row["server_low"] = halves(ip_address(destination))
-    row["client_port"], row["server_port"], row["protocol"] = 40000, port, TCP
-    row["added"] = Added(1, 1, 0, 0, 1, 1, packets, 0, 60 * packets, 0)
-    values, shares = np.zeros(len(FEATURES), np.float32), np.zeros(len(CLASSES))
-    values[[COLUMN[name] for name in features]] = list(features.values())
-    shares[0], shares[CLASSES.index(attack)] = 1 - confidence, confidence
-    return row, values, shares
-
-
-def suspects(verdicts):
-    rows, features, shares = map(np.array, zip(*verdicts, strict=True))
-    return Suspects(Batch(rows, features, int(rows["clock"][-1])), np.stack([shares] * len(MEMBERS), 1), shares, "b")
-
-
-def alerts(*runs, step=10**6):
-    verdicts = sorted((one for run in runs for one in run), key=lambda one: one[0]["clock"])
-    judge = Keeper(CONSENSUS, "test")
-    found = [one for at in range(0, len(verdicts), step) for one in judge.observe(suspects(verdicts[at : at + step]))]
-    return found + judge.finish()
-
-
-def incidents(*runs):
-    return list({alert.id: alert for alert in alerts(*runs)}.values())
-
-
-def run(attack, start=0, count=10, gap=0.1, **options):
-    return [verdict(start + number * gap, attack, **options) for number in range(count)]
-
-
-def scan(start=0, count=10):
-    return [verdict(start + port / 10, PORT_SCAN, port=port + 1) for port in range(count)]
-
-
-def crowd(attack, start=0, **options):
-    return [verdict(start + host / 10, attack, f"192.0.2.{host}", **options) for host in range(1, 51)]
 
 
 @pytest.mark.parametrize("rows", [run(DOS, count=3), run(DOS, confidence=0.7), run(BENIGN), run(DOS, gap=290)])
@@ -128,7 +80,7 @@ def test_alerts_do_not_depend_on_where_batches_end():
 
 def test_cases_are_capped_and_open_incidents_go_last(monkeypatch):
     monkeypatch.setattr(keeper, "MOST_CASES", 10)
-    judge = Keeper(CONSENSUS, "test")
-    judge.observe(suspects(run(BOT) + crowd(WEB_ATTACK, 2)))
+    judge = Keeper("test")
+    judge.observe(suspects(run(BOT) + crowd(WEB_ATTACK, 2)), DEFAULT_POLICY)
     assert judge.evicted == 41
-    assert [incident.attack for incident in judge.finish()] == [BOT]
+    assert [report.incident.attack for report in judge.finish()] == [BOT]
