@@ -55,7 +55,7 @@ def bytes_sent(pid: int) -> int:
 
 
 def main() -> None:
-    targets = {}
+    targets: dict[str, bool] = {}
     with tempfile.TemporaryDirectory() as folder, cluster.running(Path(folder)) as service, closing(Tap()) as tap:
         # The flood ends at the sensor's port. Forwarding it would only slow the sender.
         network.run(f"ip link set {tap.interface} nomaster")

@@ -25,6 +25,7 @@ async def main(kind: str, topic: str, messages: int) -> None:
     scaler, model = Scaler(shipped.description.inputs), Interpreter(model_content=shipped.models["network"])
     model.allocate_tensors()
     (inputs,), (outputs,) = model.get_input_details(), model.get_output_details()
+    step, zero = inputs["quantization"]
     row = np.empty(inputs["shape"], np.int8)
 
     def handle(message: faust.types.Message) -> None:
@@ -32,7 +33,7 @@ async def main(kind: str, topic: str, messages: int) -> None:
             wire.decode(message.value, dict(message.headers))
             return
         features = np.array([list(json.loads(message.value).values())], np.float32)
-        scaler.quantize(features, *inputs["quantization"], out=row)
+        scaler.quantize(features, step, zero, row)
         model.set_tensor(inputs["index"], row)
         model.invoke()
         model.get_tensor(outputs["index"])

@@ -44,7 +44,7 @@ def wait_for(condition: Callable[[], Result], what: str, seconds: float = 90) ->
 
 
 class Process:
-    def __init__(self, command: list[str], log_path: Path, port: int = 0, **variables: str) -> None:
+    def __init__(self, command: list[str], log_path: Path, port: int = 0, **variables: Any) -> None:
         self.port, self._log, self._output = port, log_path, log_path.with_suffix(".out")
         with self._log.open("w") as errors, self._output.open("w") as output:
             self._process = subprocess.Popen(
@@ -112,12 +112,12 @@ class Cluster:
         self._started = 0
         self._kafka: Process | None = None
 
-    def start(self, command: list[str], port: int = 0, **variables: str) -> Process:
+    def start(self, command: list[str], port: int = 0, **variables: Any) -> Process:
         self._started += 1
         self.processes.append(Process(command, self.folder / f"{self._started}.log", port, **variables))
         return self.processes[-1]
 
-    def vedette(self, *arguments: object, prefix: tuple[str, ...] = (), **variables: str) -> Process:
+    def vedette(self, *arguments: object, prefix: tuple[str, ...] = (), **variables: Any) -> Process:
         port = free_port()
         defaults = {
             "VEDETTE_BROKERS": self.address,
@@ -128,13 +128,13 @@ class Cluster:
             [*prefix, sys.executable, "-m", "vedette", *map(str, arguments)], port, **defaults | variables
         )
 
-    def workers(self, count: int, *arguments: object, **variables: str) -> list[Process]:
+    def workers(self, count: int, *arguments: object, **variables: Any) -> list[Process]:
         workers = [self.vedette("worker", *arguments, **variables) for _ in range(count)]
         for worker in workers:
             worker.says("working on")
         return workers
 
-    def start_broker(self, **variables: str) -> None:
+    def start_broker(self, **variables: Any) -> None:
         def answers() -> bool:
             if not kafka.running:
                 raise RuntimeError(f"Kafka did not start:\n{kafka.log}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.caching import FunctionCache
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -29,13 +30,23 @@ def cache_folder() -> Path:
     return Path(numba.config.CACHE_DIR or user_cache_path("vedette")) / f"{digest.hexdigest()[:16]}{checked}"
 
 
+class LeanCache(FunctionCache):
+    """Before it loads a kernel, Numba imports its whole compiler: 70 MB and 0.2 s that only compiling needs."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls."""
+    compiled = numba.njit(nogil=True, **OPTIONS)(function)
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+        compiled._cache = LeanCache(function)
     finally:
         numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:

@@ -30,13 +30,13 @@ class Settings(BaseSettings):
     policy: Path | None = None
     sensor: Name = Field(default_factory=lambda: socket.gethostname()[:64])
     site: Name = "default"
-    max_flows: int | None = Field(None, ge=1024, le=1 << 24)
+    max_flows: int | None = Field(default=None, ge=1024, le=1 << 24)
 
     webhook: SecretStr | None = None
     syslog: str | None = None
     min_severity: Literal["low", "medium", "high", "critical"] = "low"
 
-    brokers: str = Field("127.0.0.1:9092", pattern=rf"^{HOST_AND_PORT}(, ?{HOST_AND_PORT})*$")
+    brokers: str = Field(default="127.0.0.1:9092", pattern=rf"^{HOST_AND_PORT}(, ?{HOST_AND_PORT})*$")
     tls: bool = False
     tls_ca: FilePath | None = None
     tls_cert: FilePath | None = None
@@ -44,14 +44,14 @@ class Settings(BaseSettings):
     sasl_mechanism: Literal["SCRAM-SHA-512", "SCRAM-SHA-256", "PLAIN"] = "SCRAM-SHA-512"
     sasl_username: str | None = None
     sasl_password: SecretStr | None = None
-    partitions: int = Field(6, ge=1, le=10_000)
-    replication: int | None = Field(None, ge=1)
+    partitions: int = Field(default=6, ge=1, le=10_000)
+    replication: int | None = Field(default=None, ge=1)
 
     spool: Path | None = None
-    spool_megabytes: float = Field(256, ge=1)
+    spool_megabytes: float = Field(default=256, ge=1)
     metrics: str | None = None
-    silence_seconds: float = Field(300, ge=1)
-    stall_seconds: float = Field(20, ge=1)
+    silence_seconds: float = Field(default=300, ge=1)
+    stall_seconds: float = Field(default=20, ge=1)
 
     @model_validator(mode="after")
     def credentials_are_whole(self) -> Self:

@@ -26,7 +26,7 @@ BPF_RETURN = 6
 ETHERNET_LINK, RAW_IP_LINK = 1, 101
 # Enough for the headers inside a tunnel. The kernel copies no more than this of any packet.
 SNAP_LENGTH = 256
-BLOCK_SIZE, BLOCKS, FRAME_SIZE = 1 << 17, 256, 2048
+BLOCK_SIZE, BLOCKS, FRAME_SIZE = 1 << 17, 192, 2048
 BLOCK_MILLISECONDS = 20
 SMALLEST_RECORD = 64
 
