@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The manifest of the public captures whose benign `train` files the shipped bundle learns from.
 PUBLIC ?= ../shared/data/captures/manifest.csv
+# CIC-IDS2017 and CSE-CIC-IDS2018, in any of their releases.
+FLOWS ?= ../shared/data/flows/*.parquet
 
 TEST_PROGRAMS := git:git tshark:tshark ip:iproute2 nft:nftables ethtool:ethtool tcpdump:tcpdump nmap:nmap \
 	java:default-jre-headless mvn:maven openssl:openssl setpriv:util-linux
@@ -29,7 +31,8 @@ lint: .venv/installed-dev
 
 bundle: .venv/installed-dev
 	$(BIN)/python -m lab widen --public $(PUBLIC) --output build/widened
-	$(BIN)/vedette train --captures build/widened/manifest.csv --captures $(PUBLIC) --output build/bundle
+	$(BIN)/vedette train --captures build/widened/manifest.csv --captures $(PUBLIC) --flows $(FLOWS) --output build/bundle
+	cp build/bundle/rehearsal.npz vedette/rehearsal.npz
 	cp build/bundle/model.vedette vedette/default.vedette
 
 recordings: .venv/installed-dev

@@ -9,11 +9,11 @@ import time
 
 import faust
 import numpy as np
-from ai_edge_litert.interpreter import Interpreter
 
 from vedette.detection import SHIPPED_BUNDLE
 from vedette_contracts import bundle, wire
 from vedette_contracts.settings import load
+from vedette_processor.members import Int8Model
 from vedette_processor.scaling import Scaler
 from vedette_processor.worker.app import faust_app
 
@@ -22,21 +22,14 @@ async def main(kind: str, topic: str, messages: int) -> None:
     """Print the CPU seconds from the first message to the last."""
     logging.disable()
     app, shipped = faust_app(load(), f"{kind}-{os.getpid()}"), bundle.read(SHIPPED_BUNDLE)
-    scaler, model = Scaler(shipped.description.inputs), Interpreter(model_content=shipped.models["network"])
-    model.allocate_tensors()
-    (inputs,), (outputs,) = model.get_input_details(), model.get_output_details()
-    step, zero = inputs["quantization"]
-    row = np.empty(inputs["shape"], np.int8)
+    scaler, model = Scaler(shipped.description.inputs.core), Int8Model(shipped.models["network"], tile=1)
 
     def handle(message: faust.types.Message) -> None:
         if kind == "decode":
             wire.decode(message.value, dict(message.headers))
             return
         features = np.array([list(json.loads(message.value).values())], np.float32)
-        scaler.quantize(features, step, zero, row)
-        model.set_tensor(inputs["index"], row)
-        model.invoke()
-        model.get_tensor(outputs["index"])
+        model.run(scaler.quantize(features, model.step, model.zero))
 
     @app.agent(app.topic(topic, acks=False))
     async def consume(stream: faust.StreamT[bytes]) -> None:

@@ -18,11 +18,10 @@ from confluent_kafka import Producer
 from prometheus_client.parser import text_string_to_metric_families
 
 from vedette_contracts.broker import Broker, BrokerAwayError
-from vedette_contracts.offsets import Partition, ends
+from vedette_contracts.offsets import Partition, committed, ends, partitions_of
+from vedette_contracts.records import Record, read_all
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import ALERTS, FLOWS, SUSPECTS
-from vedette_processor.worker import log
-from vedette_processor.worker.log import Record
 
 Result = TypeVar("Result")
 RUN_KAFKA = Path(__file__).parent.parent / "infra/kafka/run"
@@ -120,6 +119,7 @@ class Cluster:
     def vedette(self, *arguments: object, prefix: tuple[str, ...] = (), **variables: Any) -> Process:
         port = free_port()
         defaults = {
+            "PYTHONFAULTHANDLER": "1",
             "VEDETTE_BROKERS": self.address,
             "VEDETTE_METRICS": str(port),
             "VEDETTE_SPOOL": str(self.folder / "spool"),
@@ -161,14 +161,10 @@ class Cluster:
         self.stop_broker(signal.SIGKILL)
 
     def partitions(self, *topics: str) -> list[Partition]:
-        return [
-            Partition(topic, number)
-            for topic, size in self.client.ensure_topics(*topics).items()
-            for number in range(size)
-        ]
+        return partitions_of(self.client, *topics)
 
     def records(self, topic: str) -> list[Record]:
-        return list(log.read(self.client, dict.fromkeys(self.partitions(topic), 0)))
+        return list(read_all(self.client, topic))
 
     def produce(
         self, topic: str, key: str | None, value: bytes | None, headers: Any = None, partition: int = -1
@@ -184,7 +180,7 @@ class Cluster:
         def settled() -> bool:
             try:
                 flows, suspects = self.partitions(FLOWS), self.partitions(SUSPECTS)
-                return all(log.committed(self.client, group) == ends(self.client, group) for group in (flows, suspects))
+                return all(committed(self.client, group) == ends(self.client, group) for group in (flows, suspects))
             except BrokerAwayError:
                 return False
 

@@ -1,10 +1,12 @@
 """Ways in which the same traffic looks different on another network. Each returns a new trace."""
 
+from ipaddress import ip_network
+
 import numba
 import numpy as np
 
 from lab.traces import ENDS, merged, streams
-from vedette_contracts.rows import SECOND, TCP, UDP
+from vedette_contracts.rows import SECOND, TCP, UDP, halves
 from vedette_sensor.packets import ACK, SYN
 
 PAUSE = SECOND // 10
@@ -79,6 +81,29 @@ def on_port(trace: np.ndarray, old: int, new: int) -> np.ndarray:
     trace = trace.copy()
     for end in ENDS:
         trace[f"{end}_port"][(trace[f"{end}_port"] == old) & np.isin(trace["protocol"], (TCP, UDP))] = new
+    return trace
+
+
+def sprayed(trace: np.ndarray, share: float, ports: int, rng: np.random.Generator) -> np.ndarray:
+    """Aim a share of an attack's conversations at other ports of its victim."""
+    trace, (numbers, forward) = trace.copy(), streams(trace)
+    moved = (rng.random(numbers.max() + 1) < share)[numbers] & np.isin(trace["protocol"], (TCP, UDP))
+    targets = rng.choice(rng.integers(1, 10_000, ports), numbers.max() + 1)[numbers]
+    for end, chosen in zip(ENDS, (moved & ~forward, moved & forward), strict=True):
+        trace[f"{end}_port"][chosen] = targets[chosen]
+    return trace
+
+
+def scattered(trace: np.ndarray, network: str, salt: int) -> np.ndarray:
+    """The lab numbers its hosts in a row. On the internet they are anywhere, here anywhere in their /16."""
+    trace, prefix = trace.copy(), halves(ip_network(network)[0])[1] >> 16
+    for end in ENDS:
+        low = trace[f"{end}_low"]
+        chosen = (
+            (low >> 16 == prefix) & (low & 0xFFFF != 1) & (trace[f"{end}_high"] == halves(ip_network(network)[0])[0])
+        )
+        spread = ((low[chosen] & 0xFFFF) * (502 * salt + 1)) % (256 * 251)
+        low[chosen] = prefix << 16 | spread // 251 << 8 | spread % 251 + 2
     return trace
 
 

@@ -21,7 +21,7 @@ SITES = 2
 
 def embedded(capture: Path, sensor: str, site: str) -> dict[str, dict[str, Any]]:
     """What `detect` finds, as the service would send it."""
-    found = Detector(load_scorer(None), Settings(sensor=sensor, site=site)).files([capture])
+    found = Detector(load_scorer(Settings()), Settings(sensor=sensor, site=site)).files([capture])
     return {one.id: {name: value for name, value in one.ecs().items() if name != "log"} for one in found}
 
 
@@ -102,14 +102,15 @@ def differences(fault: str, cluster: Cluster, workers: list[Process], rng: rando
     FAULTS[fault](trial)
     found = [f"a sensor failed: {sensor.log}" for sensor in trial.sensors.values() if sensor.wait(180)]
     cluster.settle()
-    found += [f"a worker ended: {worker.log}" for worker in workers if not worker.running]
+    found += [f"a worker ended with {worker.wait()}: {worker.log}" for worker in workers if not worker.running]
     for name in trial.sensors:
         expected, distributed = embedded(CAPTURE, name, name), cluster.incidents(name)
         if FAULTS[fault] is restart_a_sensor_in_an_outage:  # it replays from the start, so incidents reopen
             for alert in (*expected.values(), *distributed.values()):
                 del alert["event"]["sequence"]
         if not expected or distributed != expected:
-            found.append(f"site {name} has {distributed}, and detect has {expected}")
+            ours, theirs = ([one["message"] for one in side.values()] for side in (distributed, expected))
+            found.append(f"site {name} has {ours}, and detect has {theirs}")
         first: dict[tuple[str, int], dict[str, Any]] = {}
         for alert in cluster.alerts(name):
             if first.setdefault((alert["event"]["id"], alert["event"]["sequence"]), alert) != alert:

@@ -30,6 +30,7 @@ class Take:
     values: dict[str, Any] = field(default_factory=dict)
     many: str = ""
     stretch: list[float] = field(default_factory=lambda: [1, 1])
+    endless: bool = True  # it could go on as recorded for much longer
     takes: int = 4
 
     @property

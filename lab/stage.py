@@ -16,6 +16,7 @@ from lab.network import CLIENTS, SERVERS
 from lab.scenarios import Take
 
 WORK = Path("/run/lab")
+PROJECT = Path(__file__).parent.parent
 SERVICES = Path(__file__).parent / "services"
 
 
@@ -46,11 +47,14 @@ def environment(take: Take) -> dict[str, str]:
         "six": "-6" if take.ipv6 else "",
         "talk": json.dumps(take.talk | {"seed": take.file, "port": take.port, "ipv6": take.ipv6}),
         "python": sys.executable,
+        "project": PROJECT,
     }
     return {name: str(value) for name, value in values.items()} | {
         "PATH": os.environ["PATH"],
         "HOME": str(WORK),
-        "PYTHONPATH": str(Path(__file__).parent.parent),
+        "PYTHONPATH": os.pathsep.join([str(PROJECT), *sys.path]),
+        # Kafka's jars and the compiled kernels are there. A take has no network to fetch with.
+        "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
     }
 
 

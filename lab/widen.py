@@ -1,6 +1,7 @@
 """Makes many training captures from each recording, by seeded effects and benign background."""
 
 import zlib
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +15,14 @@ from vedette_contracts import manifest
 from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, DDOS, DOS, PORT_SCAN, WEB_ATTACK
 from vedette_contracts.rows import SECOND
 
-COLUMNS = ["file", "label", "source", "destination", "background", "group", "use", "credit"]
+COLUMNS = ["file", "label", "source", "destination", "background", "group", "split", "use", "credit"]
 # A recording, its variants and their backgrounds stay in one group, and so on one side of a split.
 GROUPS = 10
+# No model trains on these tools. The members' weights are fitted on them, among others.
+UNSEEN_TOOLS = "unseen-tools"
+UNSEEN = ("hping-scan", "wrk-flood", "medusa-ssh", "ncrack-ftp", "wapiti", "beacon-curl", "backup")
+ON_THE_INTERNET = ("peer-to-peer", "peer-search", "resolver", "browsing")
+RARE = 20
 MOST_PACKETS = 60_000
 FEWEST_PACKETS = 10
 CONVERSATIONS = (BENIGN, BRUTE_FORCE, WEB_ATTACK, BOT)
@@ -30,6 +36,7 @@ class Original:
     group: str
     credit: str = ""
     take: scenarios.Take | None = None
+    rare: bool = False  # too few of its kind to spare any from training
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
@@ -42,13 +49,19 @@ def on_another_network(original: Original, rng: np.random.Generator) -> np.ndarr
     if rng.random() < 0.8:
         spread = 0.25 if label == BOT else 0.35
         trace = effects.resized(trace, rng.lognormal(0, spread), rng.lognormal(0, spread))
-    if take and label != PORT_SCAN and rng.random() < 0.2:
+    if take and label != PORT_SCAN and rng.random() < 0.25:
         trace = effects.on_port(trace, take.port, int(rng.integers(900, 20_000)))
+    if take and label in (DOS, WEB_ATTACK, BRUTE_FORCE) and rng.random() < 0.15:
+        trace = effects.sprayed(
+            trace, log_uniform(rng, 0.03, 0.3), round(log_uniform(rng, 3, 400 if label == DOS else 15)), rng
+        )
+    if take and rng.random() < (1 if take.scenario in ON_THE_INTERNET else 0.05 if label == PORT_SCAN else 0.5):
+        trace = effects.scattered(trace, SERVERS.range(take.ipv6), int(rng.integers(5, 120)))
     low, high = take.stretch if take else (1, 4)
     if low > 1 or rng.random() < 0.6:
         trace = effects.stretched(trace, log_uniform(rng, low, high))
     trace = effects.slowed(trace, log_uniform(rng, 0.6, 1.6))
-    if rng.random() < (0.4 if label == BENIGN else 0.2):
+    if (not take or take.endless) and rng.random() < (0.4 if label == BENIGN else 0.2):
         times = min(round(log_uniform(rng, 2, 60)), MOST_PACKETS // len(trace))
         trace = effects.repeated(trace, max(times, 1), rng)
     return effects.delayed(trace, log_uniform(rng, 0.0003, 0.25), rng) if rng.random() < 0.7 else trace
@@ -86,10 +99,26 @@ def with_background(
     return traces.merged(*parts)
 
 
-def make_variant(original: Original, number: int, pool: list[Original], output: Path) -> dict[str, str]:
+def with_another_phase(trace: np.ndarray, tools: list[Original], rng: np.random.Generator) -> np.ndarray:
+    """A scanner runs several kinds of test against one service, overlapping."""
+    other = on_another_network(tools[rng.integers(len(tools))], rng)
+    if traces.is_ipv4(other)[0] != traces.is_ipv4(trace)[0]:
+        return trace
+    other = effects.on_port(other, other["destination_port"][0], trace["destination_port"][0])
+    other = effects.slowed(other, np.clip(np.ptp(trace["time"]) / max(np.ptp(other["time"]), 1), 0.3, 10))
+    other["time"] += trace["time"][0] - other["time"][0] + int(rng.uniform(0, 0.5) * np.ptp(trace["time"]))
+    return traces.merged(trace, other)
+
+
+def make_variant(original: Original, number: int, kin: list[Original], output: Path) -> dict[str, str]:
     rng = np.random.default_rng([zlib.crc32(original.name.encode()), number])
-    trace = as_captured(on_another_network(original, rng), original.label, rng)
+    trace = on_another_network(original, rng)
+    if original.label == WEB_ATTACK and rng.random() < 0.3:
+        trace = with_another_phase(trace, [other for other in kin if other.label == WEB_ATTACK], rng)
+    trace = as_captured(trace, original.label, rng)
+    pool = [other for other in kin if other.label == BENIGN]
     row = {"label": original.label, "group": original.group, "use": "train", "credit": original.credit}
+    row["split"] = "validation" if original.group == UNSEEN_TOOLS else "train" if original.rare else ""
     if take := original.take:
         if pool and rng.random() < 0.35:
             trace = with_background(trace, take, pool, rng)
@@ -105,17 +134,31 @@ def lab_originals(use: str) -> list[Original]:
     rows = [row for row in read_manifest(RECORDINGS) if row["use"] == use]
     takes = [scenarios.take(row["scenario"], known[row["scenario"]], int(row["seed"])) for row in rows]
     return [
-        Original(take.file, RECORDINGS / take.file, take.label, f"lab-{number % GROUPS}", take=take)
+        Original(
+            take.file,
+            RECORDINGS / take.file,
+            take.label,
+            UNSEEN_TOOLS if take.scenario in UNSEEN else f"lab-{number % GROUPS}",
+            take=take,
+        )
         for number, take in enumerate(takes)
     ]
 
 
 def public_originals(path: Path) -> list[Original]:
     """Only benign captures that are marked for training."""
+    entries = [entry for entry in manifest.read(path) if entry.use == "train" and entry.label == BENIGN]
+    published = Counter(entry.credit for entry in entries)
     return [
-        Original(f"public/{number}-{entry.path.name}", entry.path, BENIGN, entry.group, entry.credit)
-        for number, entry in enumerate(manifest.read(path))
-        if entry.use == "train" and entry.label == BENIGN
+        Original(
+            f"public/{number}-{one.path.name}",
+            one.path,
+            BENIGN,
+            one.group,
+            one.credit,
+            rare=published[one.credit] < RARE,
+        )
+        for number, one in enumerate(entries)
     ]
 
 
@@ -123,8 +166,8 @@ def widen(public: Path | None, variants: int, output: Path) -> int:
     originals = lab_originals("train")
     jobs = []
     for original in originals + (public_originals(public) if public else []):
-        pool = [other for other in originals if other.label == BENIGN and other.group == original.group]
-        count = variants if original.take else variants // 4
-        jobs += [delayed(make_variant)(original, number, pool, output) for number in range(count)]
+        kin = [other for other in originals if other.group == original.group]
+        count = variants if original.take or original.rare else variants // 4
+        jobs += [delayed(make_variant)(original, number, kin, output) for number in range(count)]
     write_manifest(output, Parallel(n_jobs=-1, prefer="threads")(jobs), COLUMNS)
     return len(jobs)

@@ -13,6 +13,7 @@ import pytest
 from lab import cluster as clusters
 from lab.tap import Tap
 from vedette.detection import load_scorer
+from vedette_contracts.settings import Settings
 
 
 def unavailable(reason):
@@ -37,7 +38,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def scorer():
-    return load_scorer(None)
+    return load_scorer(Settings())
 
 
 @pytest.fixture(scope="session")

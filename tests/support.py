@@ -119,3 +119,13 @@ def flows(packets):
 
 def picked(row, expected):
     return {name: row[name] for name in expected}
+
+
+def poller(number, visits=40):
+    """An agent that asks its vendor for work every half minute. By its headers it is a beacon."""
+    rng, calls = np.random.default_rng(number), []
+    for visit in range(visits):
+        start = visit * 30 + rng.uniform(0, 1)
+        call = Connection(40000 + visit, 8443, f"10.7.0.{number}", f"203.0.113.{number}").open(start)
+        calls.append(call.exchange(start + 0.02, 610 + rng.integers(4), 344).close(start + 0.05))
+    return trace(*calls)

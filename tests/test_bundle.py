@@ -32,7 +32,8 @@ def rezipped(**replacements):
 
 
 def first_input(**fields):
-    return [SHIPPED.description.inputs[0].model_copy(update=fields), *SHIPPED.description.inputs[1:]]
+    first, *rest = SHIPPED.description.inputs.core
+    return SHIPPED.description.inputs.model_copy(update={"core": [first.model_copy(update=fields), *rest]})
 
 
 REFUSALS = {
@@ -76,7 +77,7 @@ def test_quantizing_the_shipped_network_cost_under_half_a_point():
 
 def test_inputs_are_chosen_by_name():
     _, features = metered(traces.read(DEMO))
-    inputs = SHIPPED.description.inputs
+    inputs = SHIPPED.description.inputs.core
     assert (Scaler(inputs[5:1:-1]).scale(features) == Scaler(inputs).scale(features)[:, 5:1:-1]).all()
 
 
@@ -84,8 +85,8 @@ def test_scaling_is_logarithmic_and_clipped():
     scaler = Scaler([bundle.Input(name="duration", unit="ms", low=1, high=5)])
     features = np.array([[0], [1], [3], [15], [31], [1e9]], np.float32)
     assert scaler.scale(features).ravel().tolist() == [0, 0, 0.25, 0.75, 1, 1]
-    scaler.quantize(features, 1 / 255, -128, quantized := np.empty((6, 1), np.int8))
-    assert quantized.ravel().tolist() == [-128, -128, -64, 63, 127, 127]
+    assert scaler.quantize(features, 1 / 255, -128).ravel().tolist() == [-128, -128, -64, 63, 127, 127]
+    assert scaler.unscale(scaler.scale(features))[:, 0].tolist() == [1, 1, 3, 15, 31, 31]
 
 
 def test_scores_do_not_depend_on_the_batch(scorer):

@@ -8,6 +8,7 @@ from verdicts import DEFAULT_POLICY, alerts, crowd, incidents, run, scan, suspec
 from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
 from vedette_processor import keeper
 from vedette_processor.keeper import Keeper
+from vedette_processor.site import Site
 
 
 @pytest.mark.parametrize("rows", [run(DOS, count=3), run(DOS, confidence=0.7), run(BENIGN), run(DOS, gap=290)])
@@ -84,3 +85,27 @@ def test_cases_are_capped_and_open_incidents_go_last(monkeypatch):
     judge.observe(suspects(run(BOT) + crowd(WEB_ATTACK, 2)), DEFAULT_POLICY)
     assert judge.evicted == 41
     assert [report.incident.attack for report in judge.finish()] == [BOT]
+
+
+@pytest.mark.parametrize(
+    ("server", "knowledge", "notice"),
+    [
+        (SERVER, {"destination_long_peers": 1}, None),
+        (SERVER, {"destination_long_peers": 5}, "5 hosts use that server"),
+        ("8.8.8.8", {"destination_long_peers": 5}, None),
+        ("8.8.8.8", {"destination_long_peers": 20}, "20 hosts use that server"),
+        (SERVER, {"source_long_peers": 9, "nearby_peers": 0.6}, "as a monitor does"),
+        ("8.8.8.8", {"source_long_peers": 9, "nearby_peers": 0.6}, None),
+    ],
+)
+def test_a_check_in_that_the_site_can_explain_is_a_notice_shown_only_on_request(server, knowledge, notice):
+    rows = run(BOT, destination=server, **knowledge)
+    assert len(incidents(rows)) == (notice is None)
+    (found,) = Site("test", notices=True).observe("a", suspects(rows), DEFAULT_POLICY)
+    assert found.notice is None if notice is None else notice in found.notice
+    assert (found.severity, found.ecs()["event"]["kind"]) == (("low", "event") if notice else ("high", "alert"))
+
+
+def test_a_crowd_that_comes_later_does_not_turn_an_incident_into_a_notice():
+    (incident,) = incidents(run(BOT), run(BOT, 20, destination_long_peers=50))
+    assert incident.shown

@@ -69,3 +69,11 @@ def test_each_flow_is_let_go_once_even_when_the_table_overflows():
 
     numbers = [number for batch in finished_flows(batches(), meter) for number in batch.rows["flow"].tolist()]
     assert numbers == list(range(30_000))
+
+
+def test_a_flood_between_ever_new_hosts_is_thinned_too():
+    packets = flood(100_000, 1)
+    packets["destination_low"] += np.arange(100_000)
+    rows, _ = metered(packets)
+    assert len(rows) < 1000
+    assert totals(rows).client_packets == 100_000

@@ -90,7 +90,17 @@ def test_an_old_checkpoint_over_a_newer_one_loses_nothing(cluster):
 
 def test_unreadable_messages_are_set_aside_and_the_next_is_processed(cluster):
     (worker,) = cluster.workers(1)
-    headers = {"site": "junk", "sensor": "junk", "run": "1", "sequence": "1", "clock": "0", "schema": "1", "size": "9"}
+    headers = {
+        "site": "junk",
+        "sensor": "junk",
+        "run": "1",
+        "sequence": "1",
+        "clock": "0",
+        "began": "0",
+        "final": "0",
+        "schema": "1",
+        "size": "9",
+    }
     for topic in (topics.FLOWS, topics.SUSPECTS):
         cluster.produce(topic, "junk", b"no headers")
         cluster.produce(topic, "junk", b"not Arrow", headers)
@@ -215,3 +225,12 @@ def test_a_spool_survives_a_restart_and_drains_in_order_and_a_gap_is_counted(clu
     assert worker.metric("vedette_worker_sequence_gaps_total") == 1
     wait_for(lambda: worker.get("/health")[0] == 200, "good health")
     assert len(worker.log.splitlines()) < 12
+
+
+def test_a_replay_that_starts_over_at_another_speed_doubles_no_count(cluster):
+    cluster.workers(1)
+    sensor = replay(cluster, "again", "--speed", 20)
+    wait_for(lambda: cluster.alerts("again"), "an alert")
+    sensor.stop(signal.SIGKILL)
+    found, expected = replayed(cluster, "again"), embedded(DEMO, "again", "again")
+    assert {id: one["network"] for id, one in found.items()} == {id: one["network"] for id, one in expected.items()}

@@ -70,7 +70,7 @@ def test_the_same_seed_gives_the_same_bundle(trained):
 
 
 def test_one_class_is_not_enough(tmp_path):
-    (tmp_path / "manifest.csv").write_text(f"file,label\n{RECORDINGS}/benign/chat-1.pcap.gz,Benign\n")
+    (tmp_path / "manifest.csv").write_text(f"file,label\n{RECORDINGS}/dos/hping-tcp-1.pcap.gz,DoS\n")
     done = run("train", "--captures", tmp_path / "manifest.csv", "--output", tmp_path)
     assert done.returncode == 1
     assert "at least one attack" in done.stderr.splitlines()[-1]

@@ -88,7 +88,7 @@ def test_the_rhythm_of_check_ins_outlives_their_connections():
     ]
     last = flows(trace(*visits))[-1]
     check(last, visit_gaps=4, visit_gap=log2(900_001), visit_jitter=0, request_size=8, reply_size=7)
-    check(last, request_repeats=1, request_step=0, upload_repeats=1, download_size=7)
+    check(last, visit_steady=1, request_repeats=1, request_step=0, upload_repeats=1, download_size=7)
 
 
 def test_the_rhythm_inside_one_connection():
@@ -104,3 +104,11 @@ def test_the_rhythm_inside_one_connection():
         request_step=(log2(1 + 3) + 0) / 2,
         reply_repeats=1,
     )
+
+
+def test_a_sweep_has_nearby_peers_and_a_client_does_not():
+    for addresses, expected in (("10.1.0.{}", 1 - (7 / 8) ** 9), ("10.1.{}.1", 0)):
+        check(
+            flows(trace([probe(host, 80, destination=addresses.format(host)) for host in range(10)]))[-1],
+            nearby_peers=expected,
+        )

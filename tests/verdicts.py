@@ -5,7 +5,7 @@ from ipaddress import ip_address
 import numpy as np
 from support import CLIENT, EPOCH, SERVER
 
-from vedette_contracts.bundle import MEMBERS, Opening
+from vedette_contracts.bundle import CORE, VOTERS, Opening
 from vedette_contracts.classes import CLASSES, PORT_SCAN
 from vedette_contracts.features import COLUMN, FEATURES
 from vedette_contracts.policy import Policy
@@ -33,7 +33,7 @@ def suspects(verdicts):
     rows, features, shares = map(np.array, zip(*verdicts, strict=True))
     return Suspects(
         Batch(rows, features, int(rows["clock"][-1])),
-        np.stack([shares] * len(MEMBERS), 1),
+        np.stack([shares * (voter in CORE) for voter in VOTERS], 1),
         shares,
         "b",
         Opening(0.8, 3.5),

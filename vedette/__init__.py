@@ -39,6 +39,7 @@ def detect(
     *,
     bundle: PathLike | None = None,
     policy: PathLike | None = None,
+    notices: bool | None = None,
     separately: bool = False,
     sensor: str | None = None,
 ) -> "Detection":
@@ -46,8 +47,8 @@ def detect(
     from vedette.detection import Detector, load_scorer
     from vedette_contracts.settings import load
 
-    settings = load(bundle=bundle, policy=policy, sensor=sensor)
-    detection = Detector(load_scorer(settings.bundle), settings).files(_listed(paths), separately=separately)
+    settings = load(bundle=bundle, policy=policy, notices=notices, sensor=sensor)
+    detection = Detector(load_scorer(settings), settings).files(_listed(paths), separately=separately)
     _warn(detection.examined.problems)
     return detection
 

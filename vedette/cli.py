@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from vedette.commands import detect, files, service
+from vedette.commands import bundles, detect, files, learning, service
 from vedette_contracts.errors import VedetteError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -14,12 +14,15 @@ for command in (
     detect.detect,
     files.flows,
     files.evaluate,
-    files.train,
+    learning.train,
     service.sensor,
     service.worker,
     service.alerts,
+    learning.trainer,
+    learning.label,
 ):
     app.command()(command)
+app.add_typer(bundles.app, name="bundle")
 
 
 def show_version(asked: bool) -> None:
@@ -39,7 +42,7 @@ def vedette(
 
 def main() -> None:
     # NumPy's BLAS would start a spinning thread on every core, and detection never uses it.
-    if sys.argv[1:2] != ["train"]:
+    if sys.argv[1:2] not in (["train"], ["trainer"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         app(prog_name="vedette")

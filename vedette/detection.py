@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vedette_contracts import bundle
-from vedette_contracts.incident import Incident
+from vedette_contracts.incident import Incident, final_states
 from vedette_contracts.policy import Policies
 from vedette_contracts.rows import Batch
 from vedette_contracts.settings import Settings
@@ -15,6 +15,7 @@ from vedette_sensor.meter import Meter, Sizes
 from vedette_sensor.reading import Examined, PathLike, Progress, Reading
 
 SHIPPED_BUNDLE = Path(__file__).with_name("default.vedette")
+SHIPPED_REHEARSAL = Path(__file__).with_name("rehearsal.npz")
 
 
 class Detection(list[Incident]):
@@ -27,8 +28,8 @@ class Detection(list[Incident]):
         self.earlier = 0  # incidents of a long live run that are no longer listed
 
 
-def load_scorer(path: PathLike | None) -> Scorer:
-    return Scorer(bundle.read(path or SHIPPED_BUNDLE))
+def load_scorer(settings: Settings) -> Scorer:
+    return Scorer(bundle.read(settings.bundle or SHIPPED_BUNDLE), settings.thresholds)
 
 
 @dataclass
@@ -42,7 +43,7 @@ class Detector:
 
     def alerts(self, batches: Iterable[Batch], detection: Detection) -> Iterator[Incident]:
         """Every opening, update and closing. The counts go to `detection`."""
-        site, sensor = Site(self.settings.site), self.settings.sensor
+        site, sensor = Site(self.settings.site, notices=self.settings.notices), self.settings.sensor
         for batch in batches:
             suspects = self.scorer.score(batch)
             detection.rows += len(batch.rows)
@@ -57,12 +58,6 @@ class Detector:
         detection = Detection()
         for files in [[path] for path in paths] if separately else [paths]:
             reading = Reading(files, Meter(sizes=Sizes.holding(self.settings.max_flows)), detection.examined, progress)
-            found = final_states(self.alerts(reading, detection))
+            found = final_states(self.alerts(reading, detection), notices=self.settings.notices)
             detection += [replace(incident, file=reading.file_of(incident.first_flow)) for incident in found]
         return detection
-
-
-def final_states(alerts: Iterable[Incident]) -> list[Incident]:
-    """Earliest first. One that a wider incident absorbed is left out: that one holds its counts."""
-    latest = {alert.id: alert for alert in alerts}
-    return sorted((one for one in latest.values() if not one.successor and not one.allowed), key=lambda one: one.start)

@@ -73,7 +73,8 @@ def matches(incident: Incident, entry: Entry) -> bool:
 
 
 def judge(evaluation: Evaluation, entries: list[Entry], incidents: list[Incident]) -> None:
-    """Add one capture's results."""
+    """Add one capture's results. A notice is neither caught nor false."""
+    incidents = [incident for incident in incidents if incident.shown]
     attacks = [entry for entry in entries if entry.label != BENIGN]
     benign = [entry for entry in entries if entry.label == BENIGN]
     evaluation.benign += benign

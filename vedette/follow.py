@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
-from pydantic import AliasPath, BaseModel, Field, ValidationError
+from confluent_kafka import KafkaError
+from pydantic import ValidationError
 
 from vedette.notify import MOST_REMEMBERED
+from vedette_contracts.alert import EcsShape, EveShape
 from vedette_contracts.broker import Broker, BrokerAwayError
 from vedette_contracts.errors import VedetteError
-from vedette_contracts.offsets import Partition, earliest, ends
+from vedette_contracts.offsets import Partition, earliest, ends, partitions_of
+from vedette_contracts.records import reader
 from vedette_contracts.topics import ALERTS
 
 log = logging.getLogger(__name__)
@@ -23,35 +25,14 @@ log = logging.getLogger(__name__)
 CHECK_SECONDS = 10
 
 
-class EcsShape(BaseModel):
-    """What the printers and notifiers rely on."""
-
-    id: str = Field(validation_alias=AliasPath("event", "id"))
-    sequence: int = Field(validation_alias=AliasPath("event", "sequence"))
-    severity: int = Field(validation_alias=AliasPath("event", "severity"), strict=True)
-    action: str = Field(validation_alias=AliasPath("event", "action"))
-    end: str = Field(validation_alias=AliasPath("event", "end"), pattern=r"^[\dTZ:.-]+$")
-    attack: str = Field(validation_alias=AliasPath("rule", "name"))
-    message: str
-
-
-class EveShape(BaseModel):
-    id: str = Field(validation_alias=AliasPath("alert", "metadata", "incident_id", 0))
-    sequence: int = Field(validation_alias=AliasPath("alert", "metadata", "sequence", 0))
-
-
 def follow(
     broker: Broker, topics: list[str], stop: threading.Event, *, from_start: bool, until_idle: float | None
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each alert once, with its topic. Workers may repeat one after a fault."""
-    partitions = [
-        Partition(topic, number) for topic, size in broker.ensure_topics(*topics).items() for number in range(size)
-    ]
+    partitions = partitions_of(broker, *topics)
     positions = (earliest if from_start else ends)(broker, partitions)
     highest: OrderedDict[tuple[str, str], int] = OrderedDict()
-    options = {"group_id": "vedette-alerts", "enable_auto_commit": False, "auto_offset_reset": "earliest"}
-    with closing(broker.client(Consumer, **options)) as consumer:
-        consumer.assign([TopicPartition(*partition, position) for partition, position in positions.items()])
+    with closing(reader(broker, positions)) as consumer:
         heard = time.monotonic()
         while not stop.is_set():
             message = consumer.poll(0.1)

@@ -17,6 +17,7 @@ from vedette_contracts.wording import count, duration
 if TYPE_CHECKING:
     from vedette.detection import Detection
     from vedette.evaluation import Evaluation, Stray
+    from vedette_contracts.bundle import Bundle
     from vedette_sensor.reading import Examined
 
 # With less room than this for the reason, it goes on a line of its own.
@@ -30,7 +31,13 @@ def plain_table(*headers: str) -> Table:
 def show_incidents(console: Console, incidents: list[Incident]) -> None:
     headers = ["Time (UTC)", "Severity", "Class", "Who", "Whom"]
     rows = [
-        [f"{one.start:%Y-%m-%d %H:%M:%S}", one.severity, one.attack, printable(one.who), printable(one.whom)]
+        [
+            f"{one.start:%Y-%m-%d %H:%M:%S}",
+            one.severity,
+            "Notice" if one.notice else one.attack,
+            printable(one.who),
+            printable(one.whom),
+        ]
         for one in incidents
     ]
     widths = [max(map(len, column)) + 2 for column in zip(headers, *rows, strict=True)]
@@ -49,7 +56,7 @@ def show_incidents(console: Console, incidents: list[Incident]) -> None:
 
     line(headers, "Why" * beside, "bold")
     for cells, incident in zip(rows, incidents, strict=True):
-        line(cells, incident.reason)
+        line(cells, f"{incident.reason}; {incident.notice}" if incident.notice else incident.reason)
 
 
 def show_detection(console: Console, incidents: list[Incident], *, by_file: bool) -> None:
@@ -66,7 +73,8 @@ def show_detection(console: Console, incidents: list[Incident], *, by_file: bool
 def verdict(detection: "Detection") -> str:
     if not detection.examined.flows:
         return "Nothing could be judged: no packet was decoded."
-    return f"{count(len(detection) + detection.earlier, 'incident')}." if detection else "No incidents."
+    incidents = sum(incident.shown for incident in detection) + detection.earlier
+    return f"{count(incidents, 'incident')}." if incidents else "No incidents."
 
 
 def listed(counts: Counter[str]) -> str:
@@ -115,3 +123,21 @@ def show_evaluation(console: Console, evaluation: "Evaluation") -> None:
         false = count(sum(stray.entry.use == use for stray in evaluation.false), "false incident")
         console.print(f"{false} in {count(captures, 'benign capture')}" + f" marked {use}" * bool(use) + ".")
     console.print(f"{count(len(evaluation.unmatched), 'incident')} in attack captures matched no label.")
+
+
+def show_bundle(console: Console, bundle: "Bundle") -> None:
+    about, consensus = bundle.description, bundle.description.consensus
+    weights = {voter: consensus.weights.get(voter, 0) for voter in (*bundle.models, *consensus.limits)}
+    facts = {
+        "Bundle": f"{bundle.id}, format {about.format}, {len(bundle.packed) / 1e6:.1f} MB; it passes its check",
+        "Adapted from": about.metrics.get("based_on"),
+        "Features": len(about.inputs.core),
+        "Weights": ", ".join(f"{voter} {weight:g}" for voter, weight in weights.items()),
+        "Thresholds": ", ".join(f"{name} {limit:g}" for name, limit in consensus.limits.items()),
+        "Opens at": f"{consensus.support:g} rows of confidence {consensus.confidence:g}",
+        "Macro F1": about.metrics.get("macro_f1"),
+        "Credits": "; ".join(about.credits),
+    }
+    for name, value in facts.items():
+        if value:
+            console.print(printable(f"{name:14}{value}"))

@@ -1,20 +1,24 @@
 """What every client of the broker shares: its settings, creating topics, and telling of an outage once."""
 
 import logging
+import threading
 import time
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
 
-from confluent_kafka import KafkaError, KafkaException, Producer
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer
 from confluent_kafka.admin import AdminClient, ClusterMetadata
 from confluent_kafka.cimpl import NewTopic
 
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.settings import Settings
-from vedette_contracts.topics import LARGEST_MESSAGE, TOPICS
+from vedette_contracts.topics import GROUP, LARGEST_MESSAGE, TOPICS
 from vedette_contracts.wording import duration
 
 log = logging.getLogger(__name__)
 
+Result = TypeVar("Result")
 TIMEOUT = 3
 REFUSALS = (KafkaError._AUTHENTICATION, KafkaError._SSL, KafkaError.SASL_AUTHENTICATION_FAILED)
 FORBIDDEN = (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.CLUSTER_AUTHORIZATION_FAILED)
@@ -63,11 +67,25 @@ class Broker:
         except KafkaException as error:
             raise VedetteError(f"cannot set up the connection to the broker: {error.args[0].str()}") from None
 
+    @cached_property
+    def onlooker(self) -> Consumer:
+        """Reads the workers' offsets, and never joins their group."""
+        return self.client(Consumer, group_id=GROUP, enable_auto_commit=False)
+
     def producer(self) -> Producer:
         """It keeps order, and retries for as long as it takes."""
         return self.client(
             Producer, enable_idempotence=True, message_timeout_ms=0, partitioner="murmur2_random", linger_ms=2
         )
+
+    def deliver(self, topic: str, *messages: tuple[str, bytes]) -> None:
+        """Send keys and values in order, and wait until the broker has them."""
+        self.ensure_topics(topic)
+        producer, errors = self.producer(), []
+        for key, value in messages:
+            producer.produce(topic, value, key, on_delivery=lambda error, _: errors.append(error))
+        if producer.flush(10 * TIMEOUT) or any(errors):
+            raise BrokerAwayError(f"cannot write to {topic}: {next((one.str() for one in errors if one), 'no answer')}")
 
     def _remember(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
@@ -84,8 +102,9 @@ class Broker:
             raise self.unreachable(error) from None
 
     def unreachable(self, error: KafkaError) -> BrokerAwayError:
-        """After a broker's restart, an admin client can fail to find leaders for ever. A new one does not."""
-        self.admin = self.client(AdminClient)
+        for client in (self.admin, self.__dict__.get("onlooker")):
+            while client is not None and client.poll(0):  # each failed connection queues an event
+                pass
         return BrokerAwayError(f"cannot reach the broker at {self.settings.brokers}: {error.str()}")
 
     def ensure_topics(self, *names: str) -> dict[str, int]:
@@ -100,8 +119,7 @@ class Broker:
         partitions = self.settings.partitions if TOPICS[name].scales else 1
         topic = NewTopic(name, partitions, self.settings.replication or -1, config=TOPICS[name].config)
         try:
-            admin = self.admin
-            admin.create_topics([topic], request_timeout=5 * TIMEOUT)[name].result()
+            self.admin.create_topics([topic], request_timeout=5 * TIMEOUT)[name].result()
         except KafkaException as failure:
             error = failure.args[0]
             if error.code() in FORBIDDEN:
@@ -115,6 +133,20 @@ class Broker:
                 return len(created)
             time.sleep(0.1)
         raise BrokerAwayError(f"the topic {name} is not ready")
+
+    def patiently(self, work: Callable[[], Result], stop: threading.Event | None = None) -> Result | None:
+        """Try until the broker answers. None means that we were stopped first."""
+        stop = stop or threading.Event()
+        while not stop.is_set():
+            try:
+                result = work()
+            except BrokerAwayError as error:
+                self.away(error)
+                stop.wait(1)
+            else:
+                self.back()
+                return result
+        return None
 
     @property
     def is_away(self) -> bool:

@@ -5,15 +5,16 @@ import io
 import os
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
 from vedette_contracts.classes import CLASSES
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.features import COLUMN, FEATURES
+from vedette_contracts.thresholds import THRESHOLDS
 
 FORMAT = 1
 LARGEST_FILE = 8 << 20
@@ -21,8 +22,13 @@ LARGEST_UNPACKED = 128 << 20
 DESCRIPTION, CHECKSUM = "bundle.json", "bundle.json.sha256"
 NETWORK = "network"
 ENSEMBLE = ("forest", "mlp", "xgboost")
-MEMBERS = (NETWORK, *ENSEMBLE)
-FILES = {NETWORK: "network.tflite"} | {member: f"{member}.onnx" for member in ENSEMBLE}
+CORE = (NETWORK, *ENSEMBLE)
+# These see one flow alone, and are present if the bundle learned from CIC rows.
+SHAPE, SPECTROGRAM = FLOW_ONLY = ("shape", "spectrogram")
+VOTERS = (*CORE, *FLOW_ONLY, *THRESHOLDS)
+FILES = {
+    member: f"{member}.{'tflite' if member in (NETWORK, SPECTROGRAM) else 'onnx'}" for member in (*CORE, *FLOW_ONLY)
+}
 
 
 class Part(BaseModel):
@@ -38,6 +44,12 @@ class Input(Part):
     high: float
 
 
+class Inputs(Part):
+    core: list[Input]
+    flow_only: list[Input] = []
+    image_size: int = Field(default=17, ge=9, le=129)
+
+
 class Opening(NamedTuple):
     confidence: float
     support: float
@@ -45,7 +57,8 @@ class Opening(NamedTuple):
 
 class Consensus(Part):
     screen: float = Field(ge=0, le=1, description="The network clears a row that is less likely an attack")
-    weights: dict[str, float]
+    weights: dict[str, NonNegativeFloat]
+    limits: dict[str, NonNegativeFloat] = {}  # of the thresholds
     temperature: float = Field(gt=0)
     confidence: float = Field(ge=0, le=1, description="Rows this sure count towards opening an incident")
     support: float = Field(gt=0, description="How many such rows open one")
@@ -58,14 +71,14 @@ class Consensus(Part):
 class Probe(Part):
     """A stored row, and what each member must say of it."""
 
-    features: list[float]
+    features: dict[str, float]
     votes: dict[str, list[float]]
 
 
 class Description(Part):
     format: int = FORMAT
     classes: tuple[str, ...] = CLASSES
-    inputs: list[Input]
+    inputs: Inputs
     consensus: Consensus
     probes: list[Probe] = []
     metrics: dict[str, Any] = {}
@@ -88,6 +101,7 @@ class Bundle:
     id: str
     description: Description
     models: dict[str, bytes]
+    packed: bytes = field(compare=False, repr=False)
 
 
 def sha256(data: bytes) -> str:
@@ -126,8 +140,12 @@ def unpack(packed: bytes, name: str) -> Bundle:
 
     text = checked(DESCRIPTION, files.get(CHECKSUM, b"").decode("latin-1"))
     description = describe(text, name)
-    models = {member: checked(file, description.checksums.get(file)) for member, file in FILES.items()}
-    return Bundle(name, sha256(text)[:12], description, models)
+    models = {
+        member: checked(file, description.checksums.get(file))
+        for member, file in FILES.items()
+        if member in CORE or file in description.checksums
+    }
+    return Bundle(name, sha256(text)[:12], description, models, packed)
 
 
 def describe(text: bytes, name: str) -> Description:
@@ -142,14 +160,16 @@ def describe(text: bytes, name: str) -> Description:
         raise BundleError(name, f"it was made for other classes ({', '.join(description.classes)})")
     foreign = [
         f"{wanted.name} in {wanted.unit}"
-        for wanted in description.inputs
+        for wanted in (*description.inputs.core, *description.inputs.flow_only)
         if wanted.name not in COLUMN or FEATURES[COLUMN[wanted.name]].unit != wanted.unit
     ]
     if foreign:
         raise BundleError(name, f"it was made for other features; this version lacks {', '.join(foreign[:3])}")
-    weights = description.consensus.weights
-    if set(weights) != set(MEMBERS) or min(weights.values()) < 0 or not sum(weights.values()):
-        raise BundleError(name, f"it needs a weight for each of {', '.join(MEMBERS)}")
+    consensus = description.consensus
+    if unknown := sorted((consensus.weights.keys() - VOTERS) | (consensus.limits.keys() - THRESHOLDS)):
+        raise BundleError(name, f"it was made for other voters; this version lacks {', '.join(unknown[:3])}")
+    if not any(consensus.weights.get(member) for member in CORE):
+        raise BundleError(name, "it gives its models no weight")
     return description
 
 

@@ -39,6 +39,7 @@ FLOW_FEATURES = (
     Feature("unsolicited", "flag", "Only replies were seen, and nothing shows a request"),
     Feature("server_first", "flag", "The server sent payload before the client did"),
     Feature("to_group", "flag", "The destination is multicast, or looks like a broadcast address"),
+    Feature("nearby_peers", "ratio", "How often the source's next new peer is in the same /24 as its last"),
     Feature("login_service", "flag", "The server's port is one where passwords are checked"),
     Feature("web_service", "flag", "The server's port is a usual web port"),
     Feature("dns_service", "flag", "The server's port is a name service's"),
@@ -69,7 +70,7 @@ COUNTERS = {
     "returned_bytes": "payload bytes returned",
     "turns": "turns",
     "stalled": "stalled turns",
-    "open": "TCP connections still open",
+    "open": "established TCP connections still open",
     "ports": "distinct address and port pairs",
     "peers": "distinct peers",
 }
@@ -123,6 +124,7 @@ RHYTHM_FEATURES = (
         for name, what in SIZE_SERIES.items()
         for feature in (
             Feature(f"{name}_size", "log2 bytes", f"Mean size of {what}"),
+            Feature(f"{name}_same", "ratio", f"How often {what} has the exact size of the one before"),
             Feature(f"{name}_repeats", "ratio", f"How often {what} has the exact size of one of the last 8"),
             Feature(f"{name}_step", "log2 bytes", f"How far {what} is from the nearest of the last 8 sizes"),
         )
@@ -134,6 +136,7 @@ RHYTHM_FEATURES = (
             Feature(f"{name}_gaps", "count", f"Gaps of at least {pause} ms between requests"),
             Feature(f"{name}_gap", "log2 ms", "Their mean length"),
             Feature(f"{name}_jitter", "log2 ms", "How far each is from that mean"),
+            Feature(f"{name}_steady", "ratio", "How often one is within a fifth of the one before"),
         )
     ),
 )
@@ -147,3 +150,7 @@ SCHEMA = max(feature.since for feature in FEATURES)
 def names_in(schema: int) -> tuple[str, ...]:
     """The columns of a row of that schema, in order."""
     return tuple(feature.name for feature in FEATURES if feature.since <= schema)
+
+
+# These mean the same in a CIC row, so models that learned from CIC may read them.
+PORTABLE = ("duration", "client_packets", "server_packets", "client_bytes", "server_bytes", "is_tcp", "is_udp")

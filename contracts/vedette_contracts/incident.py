@@ -1,5 +1,6 @@
 """An incident as it stands at one moment, and its two shapes as an alert."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address
@@ -70,12 +71,17 @@ class Incident:
     source_name: str | None = None
     destination_name: str | None = None
     allowed: bool = False
+    notice: str | None = None  # why this check-in may well be ordinary polling
     successor: str | None = None
     file: str | None = None
 
     @property
+    def shown(self) -> bool:
+        return not (self.successor or self.allowed or self.notice)
+
+    @property
     def severity(self) -> str:
-        return ATTACKS[self.attack].severity
+        return "low" if self.notice else ATTACKS[self.attack].severity
 
     @property
     def packets(self) -> int:
@@ -104,10 +110,10 @@ class Incident:
         start, end = (f"{time:%Y-%m-%dT%H:%M:%S.%f}Z" for time in (self.start, self.end))
         alert = {
             "@timestamp": start,
-            "message": f"{self.attack}: {self.who} {self.reason}",
+            "message": f"{'Notice' if self.notice else self.attack}: {self.who} {self.reason}",
             "ecs": {"version": ECS_VERSION},
             "event": {
-                "kind": "alert",
+                "kind": "event" if self.notice else "alert",
                 "category": ["intrusion_detection", "network"],
                 "type": ["allowed" if self.allowed else "info"],
                 "module": "vedette",
@@ -165,6 +171,7 @@ class Incident:
                 "destinations": self.destinations,
                 "source_name": self.source_name,
                 "destination_name": self.destination_name,
+                "notice": self.notice,
                 "site": self.site,
                 "sensors": [seen.sensor for seen in self.sensors],
                 "seen": [seen._asdict() for seen in self.sensors],
@@ -185,6 +192,7 @@ class Incident:
             "confidence": self.confidence,
             "bundle": self.bundle,
             "site": self.site,
+            "notice": self.notice,
             "closed": str(self.closed).lower(),
             "wireshark_filter": self.filter,
             "successor": self.successor,
@@ -211,7 +219,7 @@ class Incident:
                 "rev": 1,
                 "signature": f"Vedette {self.attack}",
                 "category": attack.eve_category,
-                "severity": attack.eve_priority,
+                "severity": 4 if self.notice else attack.eve_priority,
                 "metadata": {name: [str(value)] for name, value in without_gaps(metadata).items()}
                 | {"sensors": [seen.sensor for seen in self.sensors]},
             },
@@ -225,3 +233,12 @@ class Incident:
             },
         }
         return without_gaps(alert)
+
+
+def final_states(alerts: Iterable[Incident], *, notices: bool = False) -> list[Incident]:
+    """Earliest first. One that a wider incident absorbed is left out: that one holds its counts."""
+    latest = {alert.id: alert for alert in alerts}
+    return sorted(
+        (one for one in latest.values() if one.shown or (notices and not one.successor and not one.allowed)),
+        key=lambda one: one.start,
+    )

@@ -13,6 +13,7 @@ from vedette_contracts.errors import VedetteError
 
 Networks = tuple[IPv4Network | IPv6Network, ...]
 USES = ("train", "evaluate")
+SPLITS = ("train", "validation", "test")
 SEPARATORS = ",;\t"
 LARGEST = 64 << 20
 
@@ -32,6 +33,7 @@ class Entry:
     use: str = ""
     background: str | None = None
     group: str = ""
+    split: str = ""
     what: str = ""
     credit: str = ""
 
@@ -49,7 +51,7 @@ def parse_time(text: str) -> datetime | None:
         time = datetime.fromisoformat(re.sub(r"^(\d{4})[/.](\d\d)[/.]", r"\1-\2-", text).removesuffix(" UTC"))
     except ValueError:
         raise ValueError(f"the time {text!r} is not clear; write it as 2017-07-04T13:20:00Z") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
 def parse_entry(cells: dict[str, str], folder: Path) -> Entry:
@@ -60,6 +62,8 @@ def parse_entry(cells: dict[str, str], folder: Path) -> Entry:
         raise ValueError("it names no file")
     if cell("use").lower() not in ("", *USES):
         raise ValueError(f"the use {cell('use')!r} is neither {' nor '.join(USES)}")
+    if cell("split").lower() not in ("", *SPLITS):
+        raise ValueError(f"the split {cell('split')!r} is not one of {', '.join(SPLITS)}")
     entry = Entry(
         file=cell("file"),
         path=folder / cell("file"),
@@ -72,6 +76,7 @@ def parse_entry(cells: dict[str, str], folder: Path) -> Entry:
         use=cell("use").lower(),
         background=parse_class(cell("background")) if cell("background") else None,
         group=cell("group") or cell("file"),
+        split=cell("split").lower(),
         what=cell("what"),
         credit=cell("credit") or (f"{cell('repo')} ({cell('licence')})" if cell("repo") else ""),
     )
@@ -116,7 +121,7 @@ def parse(lines: list[str], path: Path) -> list[Entry]:
                 if "".join(cells[len(names) :]).strip():
                     raise ValueError("it has more cells than the header")
                 entries.append(parse_entry(dict(zip(names, cells, strict=False)), path.parent))
-            except ValueError as error:
+            except (ValueError, OverflowError) as error:
                 raise VedetteError(f"{path}, line {top + reader.line_num}: {error}") from None
     if not entries:
         raise VedetteError(f"{path} lists no captures")

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from confluent_kafka import KafkaException, TopicPartition
-from confluent_kafka.admin import OffsetSpec
+from confluent_kafka import OFFSET_BEGINNING, OFFSET_END, KafkaException, TopicPartition
 
 from vedette_contracts.broker import TIMEOUT, Broker
 
@@ -13,18 +12,30 @@ class Partition(NamedTuple):
     number: int
 
 
-def offsets(broker: Broker, partitions: list[Partition], which: OffsetSpec) -> dict[Partition, int]:
+def partitions_of(broker: Broker, *topics: str) -> list[Partition]:
+    return [Partition(topic, number) for topic, size in broker.ensure_topics(*topics).items() for number in range(size)]
+
+
+def ask(broker: Broker, question: str, partitions: list[Partition], offset: int = OFFSET_END) -> dict[Partition, int]:
+    """A consumer asks. The admin client's calls for offsets can hang, or abort the process, after a broker restart."""
     try:
-        admin = broker.admin  # it must outlive the request, though another thread may replace it
-        asked = admin.list_offsets({TopicPartition(*one): which for one in partitions}, request_timeout=TIMEOUT)
-        return {Partition(one.topic, one.partition): answer.result().offset for one, answer in asked.items()}
-    except KafkaException as error:
-        raise broker.unreachable(error.args[0]) from None
+        answers = getattr(broker.onlooker, question)([TopicPartition(*one, offset) for one in partitions], TIMEOUT)
+    except KafkaException as failure:
+        raise broker.unreachable(failure.args[0]) from None
+    if errors := [one.error for one in answers if one.error]:
+        raise broker.unreachable(errors[0])
+    return {Partition(one.topic, one.partition): one.offset for one in answers}
 
 
 def earliest(broker: Broker, partitions: list[Partition]) -> dict[Partition, int]:
-    return offsets(broker, partitions, OffsetSpec.earliest())
+    return ask(broker, "offsets_for_times", partitions, OFFSET_BEGINNING)
 
 
 def ends(broker: Broker, partitions: list[Partition]) -> dict[Partition, int]:
-    return offsets(broker, partitions, OffsetSpec.latest())
+    return ask(broker, "offsets_for_times", partitions, OFFSET_END)
+
+
+def committed(broker: Broker, partitions: list[Partition]) -> dict[Partition, int]:
+    """Where the workers will go on from: never before the oldest message that is still kept."""
+    oldest, stored = earliest(broker, partitions), ask(broker, "committed", partitions)
+    return {partition: max(stored[partition], oldest[partition]) for partition in partitions}

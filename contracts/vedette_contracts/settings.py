@@ -6,11 +6,12 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, FilePath, SecretStr, StringConstraints, ValidationError, model_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic import Field, FilePath, NonNegativeFloat, SecretStr, StringConstraints, ValidationError, model_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
 from vedette_contracts.errors import VedetteError, cause_of
 from vedette_contracts.files import read_toml
+from vedette_contracts.thresholds import THRESHOLDS
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f]+$")]
 HOST_AND_PORT = r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?"
@@ -27,6 +28,8 @@ class Settings(BaseSettings):
 
     bundle: Path | None = None
     format: Format = Format.TABLE
+    thresholds: dict[str, NonNegativeFloat] = {}
+    notices: bool = False
     policy: Path | None = None
     sensor: Name = Field(default_factory=lambda: socket.gethostname()[:64])
     site: Name = "default"
@@ -47,6 +50,11 @@ class Settings(BaseSettings):
     partitions: int = Field(default=6, ge=1, le=10_000)
     replication: int | None = Field(default=None, ge=1)
 
+    channel: Name = "default"
+    history: Path | None = None
+    retrain_after_labels: int = Field(default=5, ge=1)
+    retrain_every_hours: float = Field(default=24, gt=0)
+
     spool: Path | None = None
     spool_megabytes: float = Field(default=256, ge=1)
     metrics: str | None = None
@@ -54,7 +62,9 @@ class Settings(BaseSettings):
     stall_seconds: float = Field(default=20, ge=1)
 
     @model_validator(mode="after")
-    def credentials_are_whole(self) -> Self:
+    def is_consistent(self) -> Self:
+        if unknown := self.thresholds.keys() - THRESHOLDS:
+            raise ValueError(f"there is no threshold {min(unknown)}; there are {', '.join(THRESHOLDS)}")
         if (self.sasl_username is None) != (self.sasl_password is None):
             raise ValueError("sasl_username and sasl_password go together")
         if (self.tls_cert is None) != (self.tls_key is None):
@@ -76,6 +86,8 @@ def load(config: Path | None = None, **flags: Any) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
     try:
         return Settings(**saved | EnvSettingsSource(Settings)() | given)
+    except SettingsError as error:
+        raise VedetteError(f"a VEDETTE_ variable is not valid JSON: {error}") from None
     except ValidationError as invalid:
         first = invalid.errors()[0]
         raise VedetteError(f"setting{''.join(f' {name}' for name in first['loc']) or 's'}: {cause_of(first)}") from None

@@ -8,8 +8,11 @@ CHECKPOINTS = "vedette.checkpoints"
 ALERTS = "vedette.alerts"
 EVE_ALERTS = "vedette.alerts.eve"
 EVIDENCE = "vedette.evidence"
+LABELS = "vedette.labels"
+MODELS = "vedette.models"
 DEAD_LETTER = "vedette.dead-letter"
 
+GROUP = "vedette-workers"
 LARGEST_MESSAGE = 9 << 20
 DAY = 86_400_000
 
@@ -35,5 +38,7 @@ TOPICS = {
     ALERTS: Topic(scales=False, days=30),
     EVE_ALERTS: Topic(scales=False, days=30),
     EVIDENCE: Topic(scales=False, days=30),
+    LABELS: Topic(scales=False, days=None),
+    MODELS: Topic(scales=False, days=None),
     DEAD_LETTER: Topic(scales=False, days=14),
 }

@@ -34,6 +34,7 @@ class Envelope(NamedTuple):
     run: str
     sequence: int
     clock: int
+    began: int = 0  # the time of the run's first packet
     final: int = 0
 
 
@@ -79,9 +80,8 @@ def number(headers: dict[str, bytes], name: str, most: int = LATEST_TIME) -> int
 
 def envelope_of(headers: dict[str, bytes]) -> Envelope:
     site, sensor, run = (header(headers, name) for name in ("site", "sensor", "run"))
-    return Envelope(
-        site, sensor, run, number(headers, "sequence"), number(headers, "clock"), number(headers, "final", 1)
-    )
+    sequence, clock, began, final = (number(headers, name) for name in ("sequence", "clock", "began", "final"))
+    return Envelope(site, sensor, run, sequence, clock, began, final)
 
 
 def values_of(table: pa.RecordBatch, name: str, dtype: np.dtype, width: int = 0) -> np.ndarray:

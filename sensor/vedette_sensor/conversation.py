@@ -79,6 +79,13 @@ def closed(flow: Record) -> bool:
 
 
 @inlined
+def established(flow: Record) -> bool:
+    """A half-open connection is not, and neither is a lone segment that nothing else bears out."""
+    borne_out = flow.flags[SERVER] != 0 or flow.flags[CLIENT] & SYN != 0 or flow.payload[SERVER] > 0
+    return flow.protocol == TCP and flow.answered and flow.flags[CLIENT] & ACK != 0 and borne_out
+
+
+@inlined
 def refused(flow: Record) -> bool:
     return flow.protocol == TCP and flow.flags[SERVER] & RST != 0 and not flow.answered
 

@@ -98,7 +98,7 @@ def write_rows(
     mask = len(flows.flows) - 1
     for position in range(count):
         report, flow = reports.items[position], flows.flows[reports.due[position] & mask]
-        report.rhythm = slot_of(rhythms, flow.service) if report.kept and flow.answered else -1
+        report.rhythm = slot_of(rhythms, flow.service) if report.kept else -1
         prefetch(rhythms.entries, max(report.rhythm, 0), 0)
     for position in range(count):
         report, flow = reports.items[position], flows.flows[reports.due[position] & mask]
@@ -112,7 +112,7 @@ def write_rows(
         row.service_since = windows.states[report.slots[w.SERVICE]].since
         row.pair_since = windows.states[report.slots[w.PAIR]].since
         write_flow(flow, named)
-        named.prompted = 0
+        named.prompted, named.nearby_peers = 0, windows.states[report.slots[w.SOURCE]].nearby
         if named.unsolicited or named.is_icmp_error:
             named.prompted = w.peek(windows, w.PAIR, report.reverse_pair, w.PACKETS, tick)
         write_windows(report, windows, features)

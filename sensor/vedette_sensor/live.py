@@ -40,7 +40,7 @@ class Live:
     ) -> None:
         self.problem = ""
         self._interface, self._expression = interface, expression
-        self._meter, self._stop, self._leave_out = meter, stop, leave_out
+        self.meter, self._stop, self._leave_out = meter, stop, leave_out
         self._outcomes = np.zeros(len(Skip) + 1, np.int64)
         self._counters: Counter[str] = Counter()
         self._ring: Ring | None = Ring(interface, expression)
@@ -48,14 +48,14 @@ class Live:
 
     @property
     def examined(self) -> Examined:
-        counters = self._counters + Counter(self._meter.counters)
+        counters = self._counters + Counter(self.meter.counters)
         skipped = Counter(skipped_by_reason(self._outcomes))
         return Examined(
-            0, int(self._outcomes.sum()), self._meter.flows, (self._started, time.time_ns()), skipped, counters
+            0, int(self._outcomes.sum()), self.meter.flows, (self._started, time.time_ns()), skipped, counters
         )
 
     def __iter__(self) -> Iterator[Batch]:
-        meter, tick = self._meter, 0
+        meter, tick = self.meter, 0
         yield from meter.feed(NO_PACKETS)  # loads the kernel before we claim to be listening
         log.info("capturing on %s", self._interface)
         while not self._stop.is_set():
@@ -85,14 +85,14 @@ class Live:
             for packets in self._ring.read(seconds, self._outcomes):
                 wanted = self._leave_out(packets)
                 self._counters[OWN_TRAFFIC] += len(packets) - len(wanted)
-                yield from self._meter.feed(wanted)
+                yield from self.meter.feed(wanted)
             if not self._ring.has_packets:
                 self._ring.check()
         except InterfaceGoneError as error:
             if self._ring:
                 time.sleep(IN_FLIGHT / SECOND)
                 for packets in self._ring.read(0, self._outcomes):
-                    yield from self._meter.feed(self._leave_out(packets))
+                    yield from self.meter.feed(self._leave_out(packets))
                 self._counters[KERNEL_DROPS] += self._ring.drops()
                 self._ring.close()
                 self._ring, self.problem = None, str(error)

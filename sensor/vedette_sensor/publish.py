@@ -98,8 +98,9 @@ class Publisher:
 
     def _send(self, batch: Batch, *, final: bool = False) -> None:
         self.sequence += 1
+        began, _ = self.source.meter.span
         envelope = Envelope(
-            self._settings.site, self._settings.sensor, self._run, self.sequence, batch.clock, int(final)
+            self._settings.site, self._settings.sensor, self._run, self.sequence, batch.clock, began, int(final)
         )
         message = wire.encode(batch, envelope._asdict())
         # A file can wait for the broker. A link cannot.

@@ -25,11 +25,11 @@ class Replay:
     ) -> None:
         self._examined = Examined()
         self._reading = Reading(paths, meter, self._examined)
-        self._meter, self._stop, self._speed, self._now, self._loop = meter, stop, speed, now, loop
+        self.meter, self._stop, self._speed, self._now, self._loop = meter, stop, speed, now, loop
 
     @property
     def examined(self) -> Examined:
-        return replace(self._examined, flows=self._meter.flows, counters=+Counter(self._meter.counters))
+        return replace(self._examined, flows=self.meter.flows, counters=+Counter(self.meter.counters))
 
     def _packets(self) -> Iterator[np.ndarray]:
         begin = time.time_ns() if self._now else None
@@ -46,7 +46,7 @@ class Replay:
             begin = latest + LOOP_GAP
 
     def __iter__(self) -> Iterator[Batch]:
-        meter, previous = self._meter, None
+        meter, previous = self.meter, None
         due = time.monotonic()
         for packets in self._packets():
             ticks = packets["time"] // TICK

@@ -3,19 +3,20 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32
+from numba import float32, int32
 
 from vedette_contracts.features import SCOPES
 from vedette_contracts.kernels import Record, inlined, stage
-from vedette_contracts.rows import SECOND, TCP, TICK, Added
+from vedette_contracts.rows import SECOND, TICK, Added
 from vedette_sensor import windows as w
-from vedette_sensor.conversation import CLIENT, SERVER, closed, refused, settle
+from vedette_sensor.conversation import CLIENT, SERVER, closed, established, refused, settle
 from vedette_sensor.flows import FlowTable, host_key, pair_key, service_key
-from vedette_sensor.index import prefetch, table
+from vedette_sensor.index import mix, prefetch, table
 from vedette_sensor.rhythm import Events
 
 # Reports are made this many at a time, so that their neighbourhoods stay in the processor's cache.
 SLICE = 1024
+PEERS_REMEMBERED = 8
 SPELL_ENDS = 60 * SECOND // TICK
 ADDED = len(Added._fields)
 ROWS, FLOWS, ANSWERED, TURNS, PORTS, PAIRS, PACKETS, _, BYTES, _ = range(ADDED)
@@ -84,6 +85,16 @@ def write_totals(flow: Record, totals: np.ndarray) -> None:
 
 
 @inlined
+def meet_peer(source: Record, flow: Record, first: bool) -> None:
+    """A sweep walks through a subnet. A client's servers, and a peer's peers, are all over the place."""
+    side = 1 - actor(flow)
+    subnet = int32(mix(flow.high[side], flow.low[side] >> 8))
+    nearby = source.nearby + ((subnet == source.last_peer) - source.nearby) / PEERS_REMEMBERED
+    source.nearby = 0 if first or nearby < w.NEGLIGIBLE else nearby
+    source.last_peer = subnet
+
+
+@inlined
 def count_report(
     report: Record, flow: Record, counted: np.ndarray, delta: np.ndarray, windows: w.Windows, tick: int
 ) -> None:
@@ -103,7 +114,7 @@ def count_report(
     report.added[ROWS], report.added[FLOWS] = 1, delta[w.FLOWS]
     report.added[ANSWERED], report.added[TURNS] = delta[w.ANSWERED], delta[w.TURNS]
 
-    is_open = flow.protocol == TCP and flow.answered and flow.solicited and not closed(flow)
+    is_open = established(flow) and not closed(flow)
     if is_open != flow.counted_open:
         flow.opened = tick if is_open else flow.opened  # closing takes back what is left of the opening
         for span in range(2):
@@ -118,6 +129,8 @@ def count_report(
             for span in range(2):
                 delta[span * w.WIDTH + w.PORTS + scope] = 1 - w.faded(windows, age, span)
             report.added[PORTS + scope] = age >= w.LONG_TICKS
+    if report.added[PAIRS]:
+        meet_peer(windows.states[report.slots[w.SOURCE]], flow, report.new[w.SOURCE])
 
 
 @stage

@@ -21,6 +21,7 @@ from vedette_sensor.index import (
     tag_of,
     weakest,
 )
+from vedette_sensor.windows import NEGLIGIBLE
 
 REQUEST, REPLY, UPLOAD, DOWNLOAD = range(len(SIZE_SERIES))
 SERIES = len(SIZE_SERIES)
@@ -32,12 +33,20 @@ FORGET = 2 * 3600 * SECOND
 STANDING = 600 * SECOND // TICK
 LOOK_AHEAD = 8
 
-# `measures` is laid out as the rhythm features are declared: three for each series, then three for each beat.
-SIZE, REPEATS, STEP = range(3)
-GAPS, GAP, JITTER = range(3)
-MEASURES = 3 * (SERIES + len(PAUSES))
+# `measures` is laid out as the rhythm features are declared: four for each series, then four for each beat.
+SIZE, SAME, REPEATS, STEP = range(4)
+GAPS, GAP, JITTER, STEADY = range(4)
+FIRST_BEAT = 4 * SERIES
+A_FIFTH = 0.263  # in octaves
+MEASURES = FIRST_BEAT + 4 * len(PAUSES)
 RHYTHM = np.dtype(
-    [("measures", "f4", MEASURES), ("seen", "u4", SERIES), ("last", "i8"), ("recent", "i4", SERIES * RECENT)],
+    [
+        ("measures", "f4", MEASURES),
+        ("gaps", "f4", len(PAUSES)),
+        ("seen", "u4", SERIES),
+        ("last", "i8"),
+        ("recent", "i4", SERIES * RECENT),
+    ],
     align=True,
 )
 RHYTHM_BYTES = RHYTHM.itemsize
@@ -83,19 +92,21 @@ def slot_of(rhythms: Rhythms, service: int) -> int:
 @inlined
 def blend(entry: Record, measure: int, value: float, count: int) -> None:
     """A plain mean of the first values, and a fading one from then on."""
-    entry.measures[measure] += (float32(value) - entry.measures[measure]) / float32(min(count, MEMORY))
+    mean = entry.measures[measure] + (float32(value) - entry.measures[measure]) / float32(min(count, MEMORY))
+    entry.measures[measure] = mean if mean > NEGLIGIBLE else 0
 
 
 @inlined
 def add_size(entry: Record, series: int, size: int) -> None:
     before, first = int64(entry.seen[series]), series * RECENT
-    blend(entry, 3 * series + SIZE, np.log2(float32(1 + size)), before + 1)
+    blend(entry, 4 * series + SIZE, np.log2(float32(1 + size)), before + 1)
     if before:
         nearest = 1 << 30
         for place in range(RECENT):
             nearest = min(nearest, abs(entry.recent[first + place] - size))
-        blend(entry, 3 * series + REPEATS, nearest == 0, before)
-        blend(entry, 3 * series + STEP, np.log2(float32(1 + nearest)), before)
+        blend(entry, 4 * series + SAME, entry.recent[first + (before - 1) % RECENT] == size, before)
+        blend(entry, 4 * series + REPEATS, nearest == 0, before)
+        blend(entry, 4 * series + STEP, np.log2(float32(1 + nearest)), before)
         entry.recent[first + before % RECENT] = size
     else:
         for place in range(RECENT):
@@ -108,10 +119,12 @@ def add_gap(entry: Record, milliseconds: float) -> None:
     gap = np.log2(float32(1 + milliseconds))
     for beat in range(len(PAUSES)):
         if milliseconds >= PAUSES[beat]:
-            first = 3 * (SERIES + beat)
+            first = FIRST_BEAT + 4 * beat
             before = int(entry.measures[first + GAPS])
             if before:
                 blend(entry, first + JITTER, abs(gap - entry.measures[first + GAP]), before)
+                blend(entry, first + STEADY, abs(gap - entry.gaps[beat]) < A_FIFTH, before)
+            entry.gaps[beat] = gap
             blend(entry, first + GAP, gap, before + 1)
             entry.measures[first + GAPS] += 1
 
@@ -149,6 +162,6 @@ def absorb(rhythms: Rhythms, events: Events) -> None:
                 add_gap(entry, max(event.time - entry.last, 0) * 1e-6)
             entry.last = max(entry.last, event.time)
         add_size(entry, event.series, event.size)
-        pauses = min(int(entry.measures[3 * (SERIES + 1) + GAPS]), 6)
+        pauses = min(int(entry.measures[FIRST_BEAT + 4 + GAPS]), 6)
         rhythms.buckets[slot // WAYS, RANK, slot % WAYS] = tick + pauses * STANDING
     events.length[0] = 0

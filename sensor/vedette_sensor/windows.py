@@ -38,9 +38,12 @@ WIDTH = len(COUNTERS)
 LONG_TICKS = RANGES["long"] * SECOND // TICK
 # After this many ticks, everything has faded to nothing.
 HORIZON = 12 * LONG_TICKS
+# Fading values are cut off here. They would otherwise become denormal, which is very slow on some CPUs.
 NEGLIGIBLE = np.float32(1e-4)
 
-STATE = np.dtype([("tick", "i8"), ("since", "i8"), ("rows", "i4"), ("leaders", "i2", 2)])
+STATE = np.dtype(
+    [("tick", "i8"), ("since", "i8"), ("last_peer", "i4"), ("nearby", "f4"), ("rows", "i4"), ("leaders", "i2", 2)]
+)
 
 
 class Windows(NamedTuple):

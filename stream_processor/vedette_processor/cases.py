@@ -6,8 +6,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from operator import add
 
-from vedette_contracts.bundle import MEMBERS
+from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
+from vedette_contracts.features import RANGES
 from vedette_contracts.policy import Policy
 from vedette_contracts.rows import SECOND, Added, Host
 from vedette_processor.evidence import Sample
@@ -23,6 +24,9 @@ PATIENCE = {
     WEB_ATTACK: 20 * MINUTE,
     BOT: 120 * MINUTE,
 }
+LONG_RANGE = RANGES["long"] * SECOND
+# In an attack, nearly every row of the neighbourhood is suspect. In a long ordinary session a few always are.
+LEAST_SHARE = 0.25
 LEAD_IN = 10 * MINUTE
 MOST_TRACKED = 32
 DOMINANT = 0.9
@@ -68,10 +72,11 @@ class Case:
     successor: str | None = None
     ended: bool = False
     support: float = 0
+    share: float = 0  # flows and turns of its sure rows, fading as the long windows do
     sightings: int = 0
     confidence: float = 0
     most_open: float = 0
-    votes: list[float] = field(default_factory=lambda: [0.0] * (len(MEMBERS) * len(CLASSES)))
+    votes: list[float] = field(default_factory=lambda: [0.0] * (len(VOTERS) * len(CLASSES)))
     verdicts: Counter[str] = field(default_factory=Counter)
     added: Added = field(default_factory=lambda: Added(*[0] * len(Added._fields)))
     sources: Tally = field(default_factory=Tally)
@@ -88,6 +93,7 @@ class Case:
     excused: list[str] = field(default_factory=list)
     objections: dict[str, float] = field(default_factory=dict)
     allowed: bool = False
+    notice: str | None = None
 
     @property
     def attack(self) -> str:
@@ -100,6 +106,9 @@ class Case:
     @property
     def port(self) -> int | None:
         return None if self.ports.dominant == NO_PORT else self.ports.dominant
+
+    def is_convincing(self, support: float) -> bool:
+        return self.support >= support and (self.share >= LEAST_SHARE * self.latest.neighbours or self.latest.is_plain)
 
     def check_against(self, policy: Policy, sighting: Sighting, support: float) -> None:
         """A case is allowed until the rows that no rule covers would make an incident by themselves."""
@@ -115,6 +124,8 @@ class Case:
     def add(self, sighting: Sighting, *, sure: bool) -> None:
         self.support *= math.exp((self.latest.clock - sighting.clock) / PATIENCE[self.attack])
         self.support += sighting.weight * sure
+        self.share *= math.exp((self.latest.clock - sighting.clock) / LONG_RANGE)
+        self.share += max(sighting.added.flows + sighting.added.turns, 1) * sure
         self.latest = sighting
         self.start, self.end = min(self.start, sighting.start), max(self.end, sighting.end)
         self.added = Added(*map(add, self.added, sighting.added))

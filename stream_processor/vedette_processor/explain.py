@@ -1,6 +1,8 @@
 """Turns a case into an incident that says what happened, with the values that were measured."""
 
-from vedette_contracts.bundle import MEMBERS
+import numpy as np
+
+from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN
 from vedette_contracts.community_id import community_id
 from vedette_contracts.incident import Incident, moment
@@ -65,7 +67,7 @@ def explain(case: Case, sensor: str) -> Incident:
     first, source, destination = case.first, case.sources.dominant, case.destinations.dominant
     sources = 1 if source is not None else max(added.pairs, len(case.sources.weights))
     destinations = 1 if destination is not None else max(added.pairs, len(case.destinations.weights))
-    votes = [round(total / case.sightings, 3) for total in case.votes[CLASSES.index(case.attack) :: len(CLASSES)]]
+    votes = np.reshape(case.votes, (len(VOTERS), len(CLASSES))) / case.sightings
     return Incident(
         id=case.id,
         sequence=case.sequence,
@@ -88,7 +90,11 @@ def explain(case: Case, sensor: str) -> Incident:
         destination_packets=added.server_packets,
         source_bytes=added.client_bytes,
         destination_bytes=added.server_bytes,
-        votes=dict(zip(MEMBERS, votes, strict=True)),
+        votes={
+            voter: round(float(said[CLASSES.index(case.attack)]), 3)
+            for voter, said in zip(VOTERS, votes, strict=True)
+            if said.any()
+        },
         community_id=community_id(
             first.protocol,
             host_address(first.source),
@@ -102,4 +108,5 @@ def explain(case: Case, sensor: str) -> Incident:
         first_flow=first.flow,
         successor=case.successor,
         allowed=case.allowed,
+        notice=case.notice,
     )

@@ -18,6 +18,7 @@ from vedette_contracts.rows import SECOND, Host
 from vedette_processor.cases import Case, Key, key_of
 from vedette_processor.evidence import GROWTH, Sample, sample_of
 from vedette_processor.explain import explain
+from vedette_processor.notices import doubt_about
 from vedette_processor.score import Suspects
 from vedette_processor.sightings import Sighting, sightings
 
@@ -80,7 +81,10 @@ class Keeper:
                 case.next_sample = case.sightings * GROWTH
             was_allowed = case.allowed
             case.check_against(policy, sighting, opening.support)
-            if not case.id and case.support >= opening.support:
+            # Once an incident, always an incident: a crowd must not be able to talk one away.
+            if not case.id or case.notice:
+                case.notice = doubt_about(case, policy, case.notice)
+            if not case.id and case.is_convincing(opening.support):
                 self._open(case)
             elif case.id and (sighting.clock >= case.next_update or case.allowed != was_allowed):
                 self._announce(case)

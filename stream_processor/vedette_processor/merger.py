@@ -45,9 +45,9 @@ class Merged:
 
 
 class Merger:
-    def __init__(self, site: str, incidents: list[Merged] | None = None) -> None:
-        self._site = site
-        # By outcome, "raised" or "allowed", and class.
+    def __init__(self, site: str, incidents: list[Merged] | None = None, *, notices: bool = False) -> None:
+        self._site, self._notices = site, notices
+        # By outcome, "raised", "notice" or "allowed", and class.
         self.counts: Counter[tuple[str, str]] = Counter()
         self.incidents: dict[str, Merged] = {}
         self._by_view: dict[str, Merged] = {}
@@ -110,13 +110,14 @@ class Merger:
 
     def _alert(self, merged: Merged, policy: Policy, successor: str | None) -> list[Incident]:
         views = list(merged.views.values())
-        lead = max(views, key=lambda view: (not view.allowed, not view.successor, view.packets))
-        outcome = "allowed" if lead.allowed else "raised"
+        lead = max(views, key=lambda view: (not view.allowed, not view.notice, not view.successor, view.packets))
+        outcome = "allowed" if lead.allowed else "notice" if lead.notice else "raised"
         was_raised = merged.counted[-1:] == ["raised"]
         if outcome not in merged.counted:
             self.counts[outcome, lead.attack] += 1
         merged.counted = [*(earlier for earlier in merged.counted if earlier != outcome), outcome]
-        if lead.allowed and not was_raised:  # one that was raised gets a last alert, which withdraws it
+        # One that was raised and is now allowed gets a last alert, which withdraws it.
+        if (lead.allowed or (lead.notice and not self._notices)) and not was_raised:
             return []
         merged.sequence += 1
         source, destination = (host_number(ip_address(ends[0])) for ends in (lead.main_sources, lead.main_destinations))

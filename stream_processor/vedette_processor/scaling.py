@@ -1,5 +1,7 @@
 """Maps features to the range 0 to 1 on a logarithmic scale, the same way in training and in use."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from vedette_contracts.bundle import Input
@@ -30,7 +32,7 @@ class Scaler:
         self._shift = -self._gain * np.array([wanted.low for wanted in inputs], np.float32)
 
     @classmethod
-    def fit(cls, features: np.ndarray) -> "Scaler":
+    def fit(cls, features: np.ndarray, names: Collection[str] = tuple(COLUMN)) -> "Scaler":
         extremes = np.stack([features.min(axis=0), features.max(axis=0)])
         logarithms = np.empty_like(extremes)
         log_scale(extremes, np.ones_like(extremes[0]), np.zeros_like(extremes[0]), np.inf, logarithms)
@@ -38,6 +40,7 @@ class Scaler:
             [
                 Input(name=feature.name, unit=feature.unit, low=low, high=high)
                 for feature, low, high in zip(FEATURES, *logarithms.tolist(), strict=True)
+                if feature.name in names
             ]
         )
 
@@ -49,9 +52,16 @@ class Scaler:
         log_scale(self._chosen(features), self._gain, self._shift, 1.0, out)
         return out
 
-    def quantize(self, features: np.ndarray, step: float, zero: int, out: np.ndarray) -> None:
-        """Scale and round into the int8 array `out` in one pass."""
-        unsigned = out.view(np.uint8)
-        shift = self._shift / step + (zero + 128.5)
-        log_scale(self._chosen(features), self._gain / step, shift, 255.0, unsigned)
+    def quantize(self, features: np.ndarray, step: float, zero: int) -> np.ndarray:
+        """Scale and round to int8 in one pass."""
+        unsigned = np.empty((len(features), len(self.columns)), np.uint8)
+        log_scale(self._chosen(features), self._gain / step, self._shift / step + (zero + 128.5), 255.0, unsigned)
         unsigned ^= 0x80
+        return unsigned.view(np.int8)
+
+    def unscale(self, scaled: np.ndarray) -> np.ndarray:
+        """Back to whole rows. Features that it does not read take their defaults."""
+        bits = np.rint((scaled.astype(np.float64) - self._shift) / self._gain / PER_OCTAVE).astype(np.int32) + ONE
+        features = np.tile(np.array([feature.default for feature in FEATURES], np.float32), (len(scaled), 1))
+        features[:, self.columns] = np.maximum(bits.view(np.float32) - 1, 0)
+        return features

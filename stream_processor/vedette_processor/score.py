@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vedette_contracts.bundle import ENSEMBLE, MEMBERS, NETWORK, Bundle, BundleError, Opening
+from vedette_contracts.bundle import ENSEMBLE, VOTERS, Bundle, BundleError, Opening, unpack
 from vedette_contracts.features import FEATURES
 from vedette_contracts.rows import Batch
 from vedette_processor.consensus import join
-from vedette_processor.members import Models
-from vedette_processor.scaling import Scaler
+from vedette_processor.voters import Voters
 
-# Integer kernels round differently from one CPU to another, so the network gets more room.
-PROBE_TOLERANCE = {NETWORK: 0.15} | dict.fromkeys(ENSEMBLE, 0.01)
+# Integer kernels round differently from one CPU to another, so members that rest on them get more room.
+EXACT, ROUNDED = 0.01, 0.15
 
 
 @dataclass(frozen=True)
@@ -20,19 +19,20 @@ class Suspects:
     """The rows of a batch that were not cleared, with the verdict on each."""
 
     batch: Batch
-    votes: np.ndarray  # rows by members by classes
+    votes: np.ndarray  # rows by voters by classes
     confidence: np.ndarray  # rows by classes
     bundle: str
     opening: Opening
 
 
 class Scorer:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, limits: dict[str, float] | None = None) -> None:
+        """`limits` overrides those of the bundle's thresholds."""
         self.bundle = bundle
-        self._consensus = bundle.description.consensus
-        self._scaler = Scaler(bundle.description.inputs)
+        self.consensus = bundle.description.consensus
+        self.limits = self.consensus.limits | (limits or {})
         try:
-            self._models = Models(bundle.models, self._scaler)
+            self.voters = Voters(bundle.models, bundle.description.inputs)
             wrong = self._members_that_fail_probes()
         except Exception as error:  # the runtimes share no narrower class
             raise BundleError(bundle.name, f"a model does not run ({' '.join(str(error).split())})") from None
@@ -41,16 +41,29 @@ class Scorer:
 
     def _members_that_fail_probes(self) -> list[str]:
         probes = self.bundle.description.probes
-        features = np.zeros((len(probes), len(FEATURES)), np.float32)
-        features[:, self._scaler.columns] = [probe.features for probe in probes]
-        votes = self._models.votes(features)
+        features = np.array(
+            [[probe.features.get(one.name, one.default) for one in FEATURES] for probe in probes], np.float32
+        )
+        votes = self.voters.votes(features)
         return [
             member
-            for place, member in enumerate(MEMBERS)
-            if not np.allclose(votes[:, place], [probe.votes[member] for probe in probes], 0, PROBE_TOLERANCE[member])
+            for member in self.bundle.models
+            if np.abs(votes[:, VOTERS.index(member)] - [probe.votes[member] for probe in probes]).max()
+            > (EXACT if member in ENSEMBLE else ROUNDED)
         ]
 
     def score(self, batch: Batch) -> Suspects:
-        chosen, votes = self._models.screened_votes(batch.features, self._consensus.screen)
-        confidence = join(votes, self._consensus.weights, self._consensus.temperature) if len(votes) else votes[:, 0]
-        return Suspects(batch.only(chosen), votes, confidence, self.bundle.id, self._consensus.opening)
+        consensus = self.consensus
+        chosen, votes = self.voters.screened_votes(batch.features, consensus.screen, self.limits)
+        confidence = join(votes, consensus.weights, consensus.temperature) if len(votes) else votes[:, 0]
+        return Suspects(batch.only(chosen), votes, confidence, self.bundle.id, consensus.opening)
+
+
+def first_usable(*choices: bytes) -> bytes:
+    """The first bundle that passes its check, as a worker would choose. Empty stands for the worker's own."""
+    for packed in choices:
+        try:
+            return packed and Scorer(unpack(packed, "in use")).bundle.packed
+        except BundleError:
+            continue
+    return b""

@@ -5,19 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vedette_contracts.classes import CLASSES
+from vedette_contracts.classes import CLASSES, DDOS, PORT_SCAN
 from vedette_contracts.features import BEATS, COLUMN
 from vedette_contracts.rows import ICMP_REPLIES, Added, Host, joined
+from vedette_contracts.thresholds import THRESHOLDS
 from vedette_processor.score import Suspects
 
 NO_PORT = -1
 # A flood inside one flow makes few rows, so this many packets count as much as one more.
 PACKETS_PER_ROW = 100
-TURNS_PER_ROW = 4
+TURNS_PER_ROW = 3
+SEVERAL_PORTS = 5
 # The features that incidents are counted and explained from.
 MEASURES = [
     *("unsolicited", "request_repeats", "reply_repeats", "reply_size", "pair_long_ports"),
-    *("service_long_open", "service_long_turns"),
+    *("service_long_open", "service_long_turns", "destination_long_peers", "source_long_peers", "nearby_peers"),
+    *("source_long_ports_per_peers", "source_long_flows_per_ports", "source_long_answered_per_flows"),
+    *("destination_short_flows", "destination_short_talking_per_flows"),
     *(f"{scope}_long_{name}" for scope in ("service", "pair") for name in ("flows", "answered_per_flows")),
     *(f"{beat}_{name}" for beat in BEATS for name in ("gap", "gaps")),
 ]
@@ -48,6 +52,24 @@ class Sighting(NamedTuple):
         """The port that was aimed at, if the protocol has ports."""
         has_ports = self.protocol not in ICMP_REPLIES and (self.source_port or self.destination_port)
         return self.destination_port if has_ports else NO_PORT
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether a threshold fired on it."""
+        return any(self.votes[-len(THRESHOLDS) * len(CLASSES) :])
+
+    @property
+    def neighbours(self) -> float:
+        """How many flows and turns its neighbourhood lately had that could be part of the same attack."""
+        m = self.measures
+        if self.attack == DDOS:
+            return m["destination_short_flows"] * (1 - m["destination_short_talking_per_flows"])
+        if self.attack != PORT_SCAN:
+            return m["service_long_flows"] + m["service_long_turns"]
+        if m["pair_long_ports"] >= SEVERAL_PORTS:
+            return m["pair_long_flows"] * (1 - m["pair_long_answered_per_flows"])
+        flows = m["source_long_peers"] * m["source_long_ports_per_peers"] * m["source_long_flows_per_ports"]
+        return flows * (1 - m["source_long_answered_per_flows"])
 
     @property
     def weight(self) -> float:

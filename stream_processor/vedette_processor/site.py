@@ -11,6 +11,8 @@ from vedette_processor.keeper import Keeper, KeeperState, Report
 from vedette_processor.merger import Merged, Merger
 from vedette_processor.score import Suspects
 
+UNRAISED = {"allowed": "incidents allowed by the policy", "notice": "notices of what may be polling"}
+
 
 @dataclass
 class SiteState:
@@ -19,11 +21,13 @@ class SiteState:
 
 
 class Site:
-    def __init__(self, name: str, *, sampling: bool = False, state: SiteState | None = None) -> None:
+    def __init__(
+        self, name: str, *, sampling: bool = False, notices: bool = False, state: SiteState | None = None
+    ) -> None:
         state = state or SiteState({}, [])
         self._sampling = sampling
         self.keepers = {sensor: Keeper(sensor, sampling=sampling, state=kept) for sensor, kept in state.keepers.items()}
-        self.merger = Merger(name, state.incidents)
+        self.merger = Merger(name, state.incidents, notices=notices)
         # With `sampling`, rows by incident id gather here for the caller to take.
         self.evidence: list[tuple[str, Batch]] = []
 
@@ -51,6 +55,7 @@ class Site:
 
     @property
     def counters(self) -> Counter[str]:
-        allowed = sum(count for (outcome, _), count in self.merger.counts.items() if outcome == "allowed")
-        evicted = sum(keeper.evicted for keeper in self.keepers.values())
-        return +Counter({"incidents allowed by the policy": allowed, "cases evicted": evicted})
+        counters = Counter({"cases evicted": sum(keeper.evicted for keeper in self.keepers.values())})
+        for (outcome, _), count in self.merger.counts.items():
+            counters[UNRAISED.get(outcome, "")] += count * (outcome in UNRAISED)
+        return +counters

@@ -48,11 +48,11 @@ def estimators(seed: int, rows: int) -> dict[str, Any]:
     }
 
 
-def with_every_class(examples: Examples) -> Examples:
-    """A class with no examples gets one outside the scaled range, so that every member votes on seven."""
-    absent = np.setdiff1d(range(len(CLASSES)), examples.labels)
-    unreachable = np.full((len(absent), examples.features.shape[1]), -1, np.float32)
-    return Examples.joined([examples, Examples(unreachable, absent)])
+def with_every_class(examples: Examples, classes: int) -> Examples:
+    """A class with no examples gets two outside the scaled range, so that every member votes on all."""
+    absent = np.setdiff1d(range(classes), examples.labels).repeat(2)
+    unreachable = np.full((len(absent), examples.features.shape[1]), -9, np.float32)
+    return Examples(np.concatenate([examples.features, unreachable]), np.concatenate([examples.labels, absent]))
 
 
 def to_onnx(estimator: Any, width: int) -> bytes:
@@ -66,12 +66,19 @@ def to_onnx(estimator: Any, width: int) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def fit(train: Examples, seed: int, report: Callable[[str], None]) -> dict[str, bytes]:
-    noise = np.random.default_rng(seed).standard_normal(train.features.shape, np.float32)
-    train = with_every_class(Examples(train.features + NOISE * noise, train.labels))
-    models = {}
-    for name, estimator in estimators(seed, len(train)).items():
-        report(f"ensemble: fitting the {name}")
+def fit_members(
+    estimators: dict[str, Any], train: Examples, classes: int, report: Callable[[str], None]
+) -> dict[str, bytes]:
+    train, models = with_every_class(train, classes), {}
+    for name, estimator in estimators.items():
+        report(f"fitting the {name} model")
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # its epochs are bounded
             models[name] = to_onnx(estimator.fit(train.features, train.labels), train.features.shape[1])
     return models
+
+
+def fit(train: Examples, seed: int, report: Callable[[str], None]) -> dict[str, bytes]:
+    noise = np.random.default_rng(seed).standard_normal(train.features.shape, np.float32)
+    return fit_members(
+        estimators(seed, len(train)), Examples(train.features + NOISE * noise, train.labels), len(CLASSES), report
+    )

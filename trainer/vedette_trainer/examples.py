@@ -11,6 +11,7 @@ from vedette_contracts.features import COLUMN, FEATURES
 from vedette_contracts.incident import EPOCH
 from vedette_contracts.manifest import Entry, Networks
 from vedette_contracts.rows import Added, halves
+from vedette_processor.scaling import Scaler
 from vedette_sensor.meter import Meter
 from vedette_sensor.reading import Examined, Reading
 
@@ -22,7 +23,7 @@ EVIDENT = {
     DOS: (70, 400, 1200),
     DDOS: (50, np.inf, np.inf),
     BRUTE_FORCE: (7, 36, np.inf),
-    WEB_ATTACK: (20, 24, np.inf),
+    WEB_ATTACK: (34, 40, np.inf),
     BOT: (9, 18, np.inf),
 }
 STILL_ORDINARY = 0.35
@@ -42,6 +43,9 @@ class Examples:
 
     def __getitem__(self, chosen: np.ndarray) -> "Examples":
         return Examples(self.features[chosen], self.labels[chosen])
+
+    def scaled(self, scaler: Scaler) -> "Examples":
+        return Examples(scaler.scale(self.features), self.labels)
 
     @classmethod
     def joined(cls, parts: list["Examples"]) -> "Examples":

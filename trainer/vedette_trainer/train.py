@@ -1,120 +1,125 @@
-"""From a manifest to a checked bundle."""
+"""`vedette train`: a new bundle from captures of attacks, or an adapted one from anything less."""
 
-import json
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
-from joblib import Parallel, delayed
-
-from vedette_contracts import bundle, manifest
-from vedette_contracts.bundle import ENSEMBLE, MEMBERS, NETWORK, Description, Probe
-from vedette_contracts.classes import CLASSES
+from vedette_contracts import bundle
+from vedette_contracts.bundle import NETWORK, Bundle, Inputs
+from vedette_contracts.classes import BENIGN, CLASSES
 from vedette_contracts.errors import VedetteError
-from vedette_contracts.files import replacing
 from vedette_contracts.manifest import Entry
 from vedette_contracts.wording import count
-from vedette_processor.consensus import join
-from vedette_processor.members import Models
 from vedette_processor.scaling import Scaler
 from vedette_processor.score import Scorer
-from vedette_sensor.capture import check_readable
-from vedette_sensor.reading import Examined
-from vedette_trainer import ensemble, network
-from vedette_trainer.balance import balanced, equal_sample
-from vedette_trainer.calibration import fit_consensus
-from vedette_trainer.examples import Examples, meter_capture
+from vedette_trainer import captures, card, ensemble, flow_only, network, neural, rehearsal
+from vedette_trainer.adapt import Material, adapt
+from vedette_trainer.assembly import Draft, assemble
+from vedette_trainer.balance import balanced
+from vedette_trainer.captures import Report
+from vedette_trainer.datasets.table import FlowTable
+from vedette_trainer.examples import Examples
 from vedette_trainer.metrics import measure
+from vedette_trainer.outputs import write_files
 from vedette_trainer.splits import TEST, TRAIN, VALIDATION, split_groups
 
-PROBES_PER_CLASS = 4
-Report = Callable[[str], None]
+
+@dataclass
+class Job:
+    entries: list[Entry]
+    flows: dict[str, FlowTable]
+    output: Path
+    seed: int
+    report: Report
 
 
-def gather(entries: list[Entry], seed: int, report: Report) -> dict[str, Examples]:
-    captures = list(manifest.by_capture(entries).values())
-    check_readable(parts[0].path for parts in captures)
-    report(f"metering {count(len(captures), 'capture')}")
-    accounts = [Examined() for _ in captures]
-    metered = Parallel(n_jobs=-1, prefer="threads")(
-        delayed(meter_capture)(parts, seed, examined) for parts, examined in zip(captures, accounts, strict=True)
+def write(job: Job, built: Bundle, **files: bytes) -> str:
+    metrics = built.description.metrics
+    write_files(
+        job.output, {"model.vedette": built.packed, "model-card.html": card.render(built).encode()} | files, metrics
     )
-    for examined in accounts:
-        for problem in examined.problems:
-            report(problem)
-    splits = split_groups([part for parts in captures for part in parts if part.group == parts[0].group], seed)
+    return f"Wrote {job.output / 'model.vedette'} (bundle {built.id}), with its metrics and model card."
+
+
+def split_captures(job: Job) -> tuple[dict[str, Examples], list[Entry]]:
+    """The rows of each split, and the entries that are not trained on."""
+    metered = captures.metered(job.entries, job.seed, job.report)
+    splits = split_groups(job.entries, job.seed)
     sets = {
-        split: Examples.joined(
-            [rows for rows, parts in zip(metered, captures, strict=True) if splits[parts[0].group] == split]
-        )
+        split: Examples.joined([rows for entry, rows in metered if splits[entry.group] == split])
         for split in (TRAIN, VALIDATION, TEST)
     }
     learnable = set(sets[TRAIN].labels.tolist())
     if 0 not in learnable or len(learnable) < 2:
-        raise VedetteError(
-            "training needs rows of benign traffic and of at least one attack, and the captures lack one"
-        )
+        raise VedetteError("a new bundle needs rows of benign traffic and of at least one attack; or pass --adapt")
     if not len(sets[VALIDATION]) or not len(sets[TEST]):
-        raise VedetteError("training splits by capture, so it needs at least three captures of one class")
-    if absent := [name for label, name in enumerate(CLASSES) if label not in learnable]:
-        report(f"there are no rows of {', '.join(absent)}, so this bundle will not find them")
-    return sets
-
-
-def train_bundle(entries: list[Entry], output: Path, seed: int, report: Report) -> str:
-    """Write `model.vedette` and `metrics.json`, and return a line that sums them up."""
-    held_back = {entry.path.resolve() for entry in entries if entry.use == "evaluate"}
-    entries = [entry for entry in entries if entry.path.resolve() not in held_back]
-    if held_back:
-        report(f"leaving out {count(len(held_back), 'capture')} marked evaluate")
-    try:
-        output.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise VedetteError(f"cannot write to {output}: {error.strerror}") from None
-    sets = gather(entries, seed, report)
-    report(
-        ", ".join(f"{count(len(rows), 'row')} to {split}" for split, rows in sets.items()).replace(
-            "validation", "validate"
+        raise VedetteError(
+            "a new bundle needs at least three captures of one class, to split by capture; or pass --adapt"
         )
-    )
+    if absent := [name for label, name in enumerate(CLASSES) if label not in learnable]:
+        job.report(f"there are no rows of {', '.join(absent)}, so this bundle will not find them")
+    job.report(", ".join(f"{count(len(rows), 'row')} for {split}" for split, rows in sets.items()))
+    return sets, [entry for entry, _ in metered if splits[entry.group] != TRAIN]
 
+
+def from_scratch(job: Job) -> str:
+    members = flow_only.fit(job.flows, job.seed, job.report) if job.flows else flow_only.NONE
+    (sets, held_out), seed = split_captures(job), job.seed
     scaler = Scaler.fit(sets[TRAIN].features)
-    scaled = {split: Examples(scaler.scale(rows.features), rows.labels) for split, rows in sets.items()}
-    train = balanced(scaled[TRAIN], seed)
-    float_network = network.fit(train, scaled[VALIDATION], seed, report)
-    stored = {NETWORK: network.quantize(float_network, train, seed)} | ensemble.fit(train, seed, report)
-
-    # From here on everything is measured on the stored models, as `detect` runs them.
-    models, test = Models(stored, scaler), sets[TEST]
-    consensus = fit_consensus(models.votes(sets[VALIDATION].features), sets[VALIDATION].labels)
-    votes = models.votes(test.features)
-    members = {member: measure(votes[:, place], test.labels) for place, member in enumerate(MEMBERS)}
-    members["float_network"] = measure(network.predict(float_network, scaled[TEST].features), test.labels)
-    members["ensemble"] = measure(votes[:, [MEMBERS.index(one) for one in ENSEMBLE]].mean(axis=1), test.labels)
-    cost = 100 * (members["float_network"]["macro_f1"] - members[NETWORK]["macro_f1"])
-    metrics = measure(join(votes, consensus.weights, consensus.temperature), test.labels) | {
+    train, test = balanced(sets[TRAIN].scaled(scaler), seed), sets[TEST].scaled(scaler)
+    float_network, losses = network.fit(train, sets[VALIDATION].scaled(scaler), seed, job.report)
+    stored = {NETWORK: network.quantize(float_network, train, seed)} | ensemble.fit(train, seed, job.report)
+    exact = measure(neural.predict(float_network, test.features), test.labels)
+    cost = 100 * (
+        exact["macro_f1"] - measure(neural.predict_quantized(stored[NETWORK], test.features), test.labels)["macro_f1"]
+    )
+    metrics = {
         "quantization_cost_points": round(cost, 3),
-        "members": members,
+        "members": {"float_network": exact},
+        "losses": losses,
+        "captures": Counter(entry.label for entry in job.entries),
         "rows": {split: Counter(CLASSES[label] for label in rows.labels) for split, rows in sets.items()},
-        "seed": seed,
     }
-
-    probe_rows = equal_sample(sets[TRAIN], PROBES_PER_CLASS, seed).features
-    probes = [
-        Probe(features=features, votes=dict(zip(MEMBERS, said, strict=True)))
-        for features, said in zip(probe_rows.tolist(), models.votes(probe_rows).tolist(), strict=True)
-    ]
-    credits = sorted({entry.credit for entry in entries if entry.credit})
-    description = Description(
-        inputs=scaler.inputs, consensus=consensus, probes=probes, metrics=metrics, credits=credits
+    draft = Draft(
+        stored, Inputs(core=scaler.inputs), None, metrics, [entry.credit for entry in job.entries if entry.credit]
     )
-    packed, path = bundle.pack(description, stored), output / "model.vedette"
-    checked = Scorer(bundle.unpack(packed, str(path))).bundle
-    with replacing(path) as partial:
-        partial.write_bytes(packed)
-    with replacing(output / "metrics.json") as partial:
-        partial.write_text(json.dumps(metrics, indent=2) + "\n")
+    draft.take(members)
+    job.report("calibrating the consensus, and sampling rows for later retraining")
+    scorer = assemble(draft, sets[VALIDATION], sets[TEST], seed)
+    sample = rehearsal.pack(rehearsal.gather(sets, held_out, scorer, seed), scaler)
     return (
-        f"Wrote {path} (bundle {checked.id}). On held-out captures its rows score a macro F1 of "
-        f"{metrics['macro_f1']:.3f}; quantizing cost the network {cost:.2f} points."
+        f"{write(job, scorer.bundle, **{'rehearsal.npz': sample})} On held-out captures its rows score a macro F1 of "
+        f"{scorer.bundle.description.metrics['macro_f1']:.3f}; quantizing cost the network {cost:.2f} points."
     )
+
+
+def from_base(job: Job, base: Scorer, rehearsal_path: Path) -> str:
+    known = rehearsal.read(rehearsal_path)
+    if job.flows:
+        draft = Draft.of(base.bundle)
+        draft.take(flow_only.fit(job.flows, job.seed, job.report))
+        base = assemble(draft, known.sets[VALIDATION], known.sets[TEST], job.seed)
+    if not job.entries:
+        return write(job, base.bundle)
+    labelled = [sequence for entry in job.entries for sequence in captures.sequences_of(entry, base)]
+    # Suspect rows come with the sequences, which hold some of them out.
+    rows = Examples.joined([rows for _, rows in captures.metered(job.entries, job.seed, job.report)])
+    calm = rows[(rows.labels > 0) | (rehearsal.benign_share(base, rows.features) > 1 - captures.NEARLY)]
+    outcome = adapt(base, base, Material(known, labelled, calm), job.seed, job.report)
+    for offer in outcome.offers:
+        job.report(offer)
+    if not outcome.mistakes:
+        return f"{write(job, base.bundle)} Its models are unchanged: they make no mistake on these captures."
+    if not outcome.packed:
+        raise VedetteError(f"the gate refused: {outcome.reason}")
+    return f"{write(job, bundle.unpack(outcome.packed, 'that was just built'))} The gate passed it: {outcome.reason}."
+
+
+def train(job: Job, base: Callable[[], Scorer], rehearsal_path: Path, *, adapting: bool) -> str:
+    """Write the files, and return a line that sums them up."""
+    if not job.entries and not job.flows:
+        raise VedetteError("there is nothing to train on")
+    if adapting or all(entry.label == BENIGN for entry in job.entries):
+        return from_base(job, base(), rehearsal_path)
+    return from_scratch(job)

@@ -23,6 +23,7 @@ def detect(
     format: o.Format = None,
     separately: Annotated[bool, typer.Option("--separately", help="The files are not one rotated capture.")] = False,
     policy: o.Policy = None,
+    notices: o.Notices = None,
     webhook: o.Webhook = None,
     syslog: o.Syslog = None,
     min_severity: o.MinSeverity = None,
@@ -46,7 +47,7 @@ def detect(
     terminal.show_logs(timed=bool(interface))
     console = terminal.console(errors=settings.format != "table")
     with closing(Notifier(settings)) as notifier:
-        detector = Detector(load_scorer(settings.bundle), settings)
+        detector = Detector(load_scorer(settings), settings)
         if interface:
             detection = watch(detector, interface, filter, notifier)
         else:
@@ -65,9 +66,9 @@ def detect(
 def watch(detector: "Detector", interface: str, expression: str | None, notifier: "Notifier") -> "Detection":
     """Print alerts as they come, until a signal. Return the latest incidents, for a closing table."""
     from vedette import terminal
-    from vedette.detection import Detection, final_states
+    from vedette.detection import Detection
     from vedette.printing import LATEST_KEPT, AlertPrinter
-    from vedette_contracts.incident import Incident
+    from vedette_contracts.incident import Incident, final_states
     from vedette_sensor.live import Live, live_meter
 
     live = Live(interface, expression, live_meter(detector.settings.max_flows), terminal.stop_on_signals())
@@ -89,5 +90,5 @@ def watch(detector: "Detector", interface: str, expression: str | None, notifier
             detection.earlier += len(final_states([latest.pop(next(iter(latest)))]))
     counters, detection.examined = detection.examined.counters, live.examined
     detection.examined.counters += counters
-    detection += final_states(latest.values())
+    detection += final_states(latest.values(), notices=detector.settings.notices)
     return detection

@@ -1,4 +1,4 @@
-"""The commands that work through files: flows, evaluate and train."""
+"""The commands that work through files: flows and evaluate."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from vedette.commands import options as o
-from vedette_contracts.errors import VedetteError
 
 
 def flows(
@@ -42,26 +41,8 @@ def evaluate(
     settings, entries = o.settings_of(context), read(manifest)
     check_readable([entry.path for entry in entries])
     terminal.announce_compiling()
-    detector = Detector(load_scorer(settings.bundle), settings)
+    detector = Detector(load_scorer(settings), settings)
     with terminal.progress("Evaluating", len(entries)) as advance:
         results = evaluation.evaluate(entries, detector, advance)
     tables.show_evaluation(terminal.console(), results)
     o.finish(results.problems)
-
-
-def train(
-    captures: Annotated[list[Path], typer.Option(metavar="MANIFEST.csv", help="Labelled captures. May be repeated.")],
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="Gets the bundle and its metrics.")],
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Decides the split and the models.")] = 0,
-) -> None:
-    """Build a bundle from labelled captures. Those marked evaluate are left out."""
-    from vedette import terminal
-    from vedette_contracts.manifest import read
-
-    entries = [entry for manifest in captures for entry in read(manifest)]
-    try:
-        from vedette_trainer.train import train_bundle
-    except ModuleNotFoundError as missing:
-        raise VedetteError(f"training needs {missing.name}: install Vedette with its [trainer] extra") from None
-    terminal.announce_compiling()
-    print(terminal.printable(train_bundle(entries, output, seed, terminal.say)))

@@ -1,10 +1,14 @@
 """Options that several commands share. One that is a setting defaults to None, so that it can come from elsewhere."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+from vedette_contracts.errors import VedetteError
 
 if TYPE_CHECKING:
     from vedette_contracts.settings import Settings
@@ -28,6 +32,8 @@ Filter = Annotated[str | None, option("BPF", "With --interface: capture only wha
 MaxFlows = Annotated[int | None, option("N", "Size of the flow table. The other tables follow it.")]
 Brokers = Annotated[str | None, option("HOST:PORT,...", "Kafka. The default is 127.0.0.1:9092.")]
 Metrics = Annotated[str | None, option("[HOST:]PORT|off", "Where to serve /metrics and /health.")]
+History = Annotated[Path | None, option("FILE", "The SQLite history. The default is in the user's data folder.")]
+Notices = Annotated[bool | None, typer.Option("--notices", help="Also report check-ins that may be polling.")]
 Webhook = Annotated[str | None, option("URL", "POST each alert there, as ECS.")]
 Syslog = Annotated[str | None, option("[tcp://]HOST[:PORT]|PATH", "Send each alert to syslog, as ECS.")]
 MinSeverity = Annotated[str | None, option("low|medium|high|critical", "Notify from this severity up.")]
@@ -38,6 +44,14 @@ def settings_of(context: typer.Context) -> "Settings":
 
     flags = {name: value for name, value in context.params.items() if name in Settings.model_fields}
     return load(context.params.get("config"), **flags)
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as missing:
+        raise VedetteError(f"this needs {missing.name}: install Vedette with its [{extra}] extra") from None
 
 
 def finish(problems: list[str]) -> None:

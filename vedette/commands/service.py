@@ -72,6 +72,7 @@ def worker(
     context: typer.Context,
     brokers: o.Brokers = None,
     policy: o.Policy = None,
+    notices: o.Notices = None,
     bundle: o.Bundle = None,
     partitions: Annotated[int | None, o.option("N", "Of the topics that it creates. The default is 6.")] = None,
     metrics: o.Metrics = None,
@@ -82,14 +83,12 @@ def worker(
     from vedette.detection import load_scorer
 
     settings = o.settings_of(context)
-    try:
+    with o.needing("worker"):
         from vedette_processor.worker.app import RestartError, run_worker
-    except ModuleNotFoundError as missing:
-        raise VedetteError(f"a worker needs {missing.name}: install Vedette with its [worker] extra") from None
     terminal.announce_compiling()
     terminal.show_logs(timed=True)
     try:
-        run_worker(settings, load_scorer(settings.bundle))
+        run_worker(settings, load_scorer(settings))
     except RestartError as error:
         log.warning("starting again: %s", error)
         time.sleep(1)

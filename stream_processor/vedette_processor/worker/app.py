@@ -4,7 +4,6 @@ import asyncio
 import logging
 import signal
 import ssl
-import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
@@ -17,11 +16,12 @@ from vedette_contracts.broker import Broker, BrokerAwayError
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.offsets import Partition
 from vedette_contracts.policy import Policies
+from vedette_contracts.records import Record
 from vedette_contracts.settings import Settings
-from vedette_contracts.topics import CHECKPOINTS, FLOWS, LARGEST_MESSAGE, SUSPECTS, TOPICS
+from vedette_contracts.topics import CHECKPOINTS, FLOWS, GROUP, LARGEST_MESSAGE, SUSPECTS, TOPICS
 from vedette_processor.score import Scorer
+from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.health import Health
-from vedette_processor.worker.log import GROUP, Record
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.progress import Progress
 
@@ -201,18 +201,13 @@ def run_worker(settings: Settings, scorer: Scorer) -> None:
     for name in ("aiokafka", "faust", "mode", "kafka", "asyncio"):
         # They log each failed connection, thousands a second. The health thread tells of an outage once.
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
-    broker, metrics = Broker(settings), Metrics(scorer.bundle.id)
+    broker, metrics = Broker(settings), Metrics()
     policies, health = Policies(settings.policy), Health(broker, metrics)
     monitoring.serve(settings.metrics, METRICS_PORT, metrics.registry, health.problem)
-    while True:
-        try:
-            partitions = broker.ensure_topics(*TOPICS)
-            break
-        except BrokerAwayError as error:
-            broker.away(error)
-            time.sleep(1)
-    broker.back()
-    health.follow(progress := Progress(broker, scorer, policies, metrics, partitions[CHECKPOINTS]))
+    connected = broker.patiently(lambda: (broker.ensure_topics(*TOPICS), Bundles(broker, scorer, metrics)))
+    assert connected
+    partitions, bundles = connected
+    health.follow(progress := Progress(broker, bundles, policies, metrics, partitions[CHECKPOINTS]))
 
     async def work() -> None:
         await Worker(broker, progress, health, metrics).run()
@@ -221,3 +216,5 @@ def run_worker(settings: Settings, scorer: Scorer) -> None:
         asyncio.new_event_loop().run_until_complete(work())
     except BrokerAwayError as error:
         raise RestartError(str(error)) from None
+    except (SystemExit, asyncio.CancelledError) as error:  # Faust's supervisors give up this way
+        raise RestartError(f"Faust stopped: {error!r}") from None

@@ -12,6 +12,7 @@ from contextlib import suppress
 from vedette_contracts import wire
 from vedette_contracts.incident import Incident
 from vedette_contracts.policy import Policies
+from vedette_contracts.records import Record
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import ALERTS, EVE_ALERTS, EVIDENCE, LARGEST_MESSAGE, SUSPECTS
 from vedette_contracts.wire import Envelope, Message
@@ -19,7 +20,6 @@ from vedette_contracts.wording import count
 from vedette_processor.site import Site
 from vedette_processor.worker import checkpoints
 from vedette_processor.worker.checkpoints import REMEMBERED_RUNS, Checkpoint, Heard
-from vedette_processor.worker.log import Record
 from vedette_processor.worker.messages import SILENT, decode_suspects
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.outputs import Outputs
@@ -29,10 +29,10 @@ log = logging.getLogger(__name__)
 
 class Keeping:
     def __init__(
-        self, name: str, policies: Policies, outputs: Outputs, metrics: Metrics, saved: Checkpoint | None = None
+        self, name: str, policies: Policies, outputs: Outputs, metrics: Metrics, saved: Checkpoint | None, notices: bool
     ) -> None:
         self.name, self._policies, self._outputs, self._metrics = name, policies, outputs, metrics
-        self._site = Site(name, sampling=True, state=saved.site if saved else None)
+        self._site = Site(name, sampling=True, notices=notices, state=saved.site if saved else None)
         self._sensors = saved.sensors if saved else {}
         self._offset = saved.offset if saved else 0
         self._quiet_seconds: Counter[str] = Counter()
@@ -52,7 +52,7 @@ class Keeping:
 
         suspects = decode_suspects(record.value, record.headers)
         heard = self._sensors.setdefault(sensor, Heard())
-        if highest is None and envelope.clock <= heard.clock:  # it has started over, or its clock was set back
+        if highest is None and envelope.began <= heard.clock:  # it has started over, or its clock was set back
             self._publish(self._site.finish(sensor, policy))
         if (missing := envelope.sequence - (highest or 0) - 1) > 0:
             self._metrics.gaps.inc(missing)
@@ -82,7 +82,7 @@ class Keeping:
             self._outputs.send(EVIDENCE, incident, wire.encode(batch, {"site": self.name, "clock": batch.clock}))
         while self._site.merger.counts:
             (outcome, attack), number = self._site.merger.counts.popitem()
-            (self._metrics.allowed if outcome == "allowed" else self._metrics.incidents).labels(attack).inc(number)
+            self._metrics.outcomes[outcome].labels(attack).inc(number)
 
     def tick(self, settings: Settings, partition: int, *, listening: bool) -> None:
         """Call once a second. Silence counts only while we would have heard: not in an outage, a lag or a freeze."""

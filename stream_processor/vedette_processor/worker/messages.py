@@ -3,7 +3,7 @@
 import math
 
 from vedette_contracts import wire
-from vedette_contracts.bundle import MEMBERS, Opening
+from vedette_contracts.bundle import VOTERS, Opening
 from vedette_contracts.classes import CLASSES
 from vedette_contracts.wire import Envelope, Message, UnreadableError
 from vedette_processor.score import Suspects
@@ -18,12 +18,12 @@ def encode_suspects(envelope: Envelope, suspects: Suspects) -> Message:
 
 
 def decode_suspects(value: bytes, headers: dict[str, bytes]) -> Suspects:
-    batch, matrices = wire.decode(value, headers, votes=len(MEMBERS) * len(CLASSES), confidence=len(CLASSES))
+    batch, matrices = wire.decode(value, headers, votes=len(VOTERS) * len(CLASSES), confidence=len(CLASSES))
     try:
         opening = Opening(*(float(wire.header(headers, name)) for name in Opening._fields))
     except ValueError:
         opening = Opening(math.nan, math.nan)
     if not (0 <= opening.confidence <= 1 and opening.support > 0):
         raise UnreadableError("its confidence or support header is not a valid number")
-    votes = matrices["votes"].reshape(-1, len(MEMBERS), len(CLASSES))
+    votes = matrices["votes"].reshape(-1, len(VOTERS), len(CLASSES))
     return Suspects(batch, votes, matrices["confidence"], wire.header(headers, "bundle"), opening)

@@ -2,14 +2,14 @@
 
 from prometheus_client import Counter, Gauge, Histogram
 
-from vedette_contracts.bundle import MEMBERS
+from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import ATTACKS, CLASSES
 from vedette_contracts.monitoring import LATENCY_BUCKETS, new_registry
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
 
 
 class Metrics:
-    def __init__(self, bundle: str) -> None:
+    def __init__(self) -> None:
         self.registry = registry = new_registry()
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
@@ -26,8 +26,11 @@ class Metrics:
         self.disagreements = counter(
             "disagreements", "Suspect rows where a member differed from the consensus", "member"
         )
-        self.incidents = counter("incidents", "Incidents opened, by their first class", "class")
-        self.allowed = counter("allowed_incidents", "Incidents that the policy allowed", "class")
+        self.outcomes = {
+            "raised": counter("incidents", "Incidents opened, by their first class", "class"),
+            "allowed": counter("allowed_incidents", "Incidents that the policy allowed", "class"),
+            "notice": counter("notices", "Check-ins that may be polling", "class"),
+        }
         self.alerts = counter("alerts", "Alerts sent: openings, updates and closings")
         self.repeats = counter("repeated_messages", "Messages skipped because the state already held them")
         self.gaps = counter("sequence_gaps", "Messages missing from a sensor's sequence")
@@ -40,7 +43,8 @@ class Metrics:
         self.last_heard = gauge(
             "sensor_last_heard_timestamp_seconds", "When a sensor's last batch was scored", "site", "sensor"
         )
-        gauge("bundle_info", "The bundle in use", "bundle").labels(bundle).set(1)
+        self.bundle = gauge("bundle_info", "The bundle in use", "bundle")
+        self.refused_bundles = counter("refused_bundles", "Promoted bundles that failed their check")
         self.stage_seconds = Histogram(
             "vedette_worker_stage_seconds",
             "Time that a message spends in each stage; `queue` is from the broker taking rows to scoring them",
@@ -56,9 +60,9 @@ class Metrics:
         for stage in ("queue", "score", "keep", "checkpoint"):
             self.stage_seconds.labels(stage)
         for attack in ATTACKS:
-            self.incidents.labels(attack)
-            self.allowed.labels(attack)
-        for member in MEMBERS:
+            for outcome in self.outcomes.values():
+                outcome.labels(attack)
+        for member in VOTERS:
             self.disagreements.labels(member)
             for name in CLASSES:
                 self.votes.labels(member, name)

@@ -9,9 +9,9 @@ from functools import partial
 from confluent_kafka import KafkaError, KafkaException
 
 from vedette_contracts.broker import Broker, BrokerAwayError
+from vedette_contracts.records import Record
 from vedette_contracts.topics import DEAD_LETTER
 from vedette_contracts.wire import Message
-from vedette_processor.worker.log import Record
 from vedette_processor.worker.metrics import Metrics
 
 log = logging.getLogger(__name__)

@@ -10,15 +10,15 @@ from dataclasses import dataclass, field
 
 from vedette_contracts import wire
 from vedette_contracts.broker import Broker
-from vedette_contracts.offsets import Partition, earliest
+from vedette_contracts.offsets import Partition, committed, earliest
 from vedette_contracts.policy import Policies
+from vedette_contracts.records import Record, read
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
 from vedette_contracts.wire import UnreadableError
-from vedette_processor.score import Scorer
-from vedette_processor.worker import checkpoints, log
+from vedette_processor.worker import checkpoints
+from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.checkpoints import Checkpoint
 from vedette_processor.worker.keeping import Keeping
-from vedette_processor.worker.log import Record
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.outputs import Outputs
 from vedette_processor.worker.scoring import Scoring
@@ -35,18 +35,18 @@ class Cursor:
 
 class Progress:
     def __init__(
-        self, broker: Broker, scorer: Scorer, policies: Policies, metrics: Metrics, checkpoint_partitions: int
+        self, broker: Broker, bundles: Bundles, policies: Policies, metrics: Metrics, checkpoint_partitions: int
     ) -> None:
         self.outputs = Outputs(broker, metrics)
         self.cursors: dict[Partition, Cursor] = {}
         self._broker, self._policies, self._metrics = broker, policies, metrics
         self._checkpoint_partitions = checkpoint_partitions
-        self._scoring = Scoring(scorer, self.outputs, metrics)
+        self._scoring = Scoring(bundles, self.outputs, metrics)
         self._taken = {topic: metrics.messages.labels(topic) for topic in (FLOWS, SUSPECTS)}
         self._seconds = {FLOWS: metrics.stage_seconds.labels("score"), SUSPECTS: metrics.stage_seconds.labels("keep")}
 
     def _keeping(self, site: str, saved: Checkpoint | None = None) -> Keeping:
-        return Keeping(site, self._policies, self.outputs, self._metrics, saved)
+        return Keeping(site, self._policies, self.outputs, self._metrics, saved, self._broker.settings.notices)
 
     def release(self) -> None:
         for cursor in self.cursors.values():
@@ -56,7 +56,7 @@ class Progress:
 
     async def restore(self, partitions: list[Partition]) -> dict[Partition, Cursor]:
         """A frozen worker may have written an old checkpoint over a newer one. Reading on from it mends that."""
-        starts = await asyncio.to_thread(log.committed, self._broker, partitions) if partitions else {}
+        starts = await asyncio.to_thread(committed, self._broker, partitions) if partitions else {}
         cursors = {partition: Cursor(start, start) for partition, start in starts.items()}
         for record in await asyncio.to_thread(self._latest_checkpoints, partitions):
             try:
@@ -72,7 +72,7 @@ class Progress:
 
     def _latest_checkpoints(self, partitions: list[Partition]) -> list[Record]:
         ours = {number % self._checkpoint_partitions for topic, number in partitions if topic == SUSPECTS}
-        records = log.read(self._broker, {Partition(CHECKPOINTS, number): 0 for number in ours}) if ours else ()
+        records = read(self._broker, {Partition(CHECKPOINTS, number): 0 for number in ours}) if ours else ()
         latest: dict[tuple[bytes, bytes | None, bytes | None], Record] = {}
         for record in records:
             latest[record.key, record.headers.get("partition"), record.headers.get("format")] = record
@@ -83,7 +83,7 @@ class Progress:
         while cursor.next < stop and self.cursors.get(partition) is cursor:
             step = min(stop, cursor.next + CATCH_UP_STEP)
             records = await asyncio.to_thread(
-                lambda start, end: list(log.read(self._broker, {partition: start}, end)), cursor.next, step
+                lambda start, end: list(read(self._broker, {partition: start}, end)), cursor.next, step
             )
             for record in records:
                 self.take(record, cursor)

@@ -5,25 +5,26 @@ import time
 import numpy as np
 
 from vedette_contracts import wire
-from vedette_contracts.bundle import MEMBERS
+from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import CLASSES
+from vedette_contracts.records import Record
 from vedette_contracts.topics import SUSPECTS
-from vedette_processor.score import Scorer, Suspects
-from vedette_processor.worker.log import Record
+from vedette_processor.score import Suspects
+from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.messages import encode_suspects
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.outputs import Outputs
 
 
 class Scoring:
-    def __init__(self, scorer: Scorer, outputs: Outputs, metrics: Metrics) -> None:
-        self._scorer, self._outputs, self._metrics = scorer, outputs, metrics
+    def __init__(self, bundles: Bundles, outputs: Outputs, metrics: Metrics) -> None:
+        self._bundles, self._outputs, self._metrics = bundles, outputs, metrics
         self._queue_seconds = metrics.stage_seconds.labels("queue")
 
     def take(self, record: Record) -> None:
         envelope = wire.envelope_of(record.headers)
         batch, _ = wire.decode(record.value, record.headers)
-        suspects = self._scorer.score(batch)
+        suspects = self._bundles.scorer.score(batch)
         self._outputs.send(SUSPECTS, envelope.site, encode_suspects(envelope, suspects))
         self._queue_seconds.observe(max(time.time() - record.time, 0))
         self._metrics.rows.inc(len(batch.rows))
@@ -33,8 +34,9 @@ class Scoring:
     def _count_votes(self, suspects: Suspects) -> None:
         metrics, choices, verdicts = self._metrics, suspects.votes.argmax(axis=2), suspects.confidence.argmax(axis=1)
         metrics.suspect_rows.inc(len(verdicts))
-        for member, chosen in zip(MEMBERS, choices.T, strict=True):
-            if differing := np.count_nonzero(chosen != verdicts):
+        for member, every, voted in zip(VOTERS, choices.T, suspects.votes.sum(axis=2).T > 0, strict=True):
+            chosen = every[voted]
+            if differing := np.count_nonzero(chosen != verdicts[voted]):
                 metrics.disagreements.labels(member).inc(int(differing))
             for name, votes in zip(CLASSES, np.bincount(chosen).tolist(), strict=False):
                 if votes:

@@ -1,0 +1,16 @@
+"""A label is a person's verdict on an incident. The latest one counts."""
+
+import time
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field
+
+from vedette_contracts.classes import parse_class
+
+INCIDENT_ID = r"^[0-9a-f]{16}$"
+
+
+class Label(BaseModel):
+    incident: str = Field(pattern=INCIDENT_ID, description="The alert's event.id")
+    verdict: Annotated[str, AfterValidator(parse_class)] | None = Field(description="Benign or a class; null withdraws")
+    time: float = Field(default_factory=time.time, allow_inf_nan=False, description="Seconds since 1970")

@@ -1,0 +1,41 @@
+import re
+
+from support import DEMO, ROOT
+
+import vedette
+from vedette.reference import features_page
+from vedette_contracts.settings import Settings
+
+
+def block(page, language):
+    return re.search(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
+
+
+def test_the_features_page_is_current():
+    assert (ROOT / "docs/features.md").read_text() == features_page()
+
+
+def test_every_setting_is_documented():
+    page = (ROOT / "docs/commands.md").read_text()
+    assert [name for name in Settings.model_fields if f"`{name}`" not in page] == []
+
+
+def test_the_python_example_runs(monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    exec(block("docs/commands.md", "python"))
+    assert "high Brute Force 10.20.0.66 10.30.0.5" in capsys.readouterr().out
+
+
+def test_the_example_policy_does_what_it_says(tmp_path):
+    (tmp_path / "policy").write_text(re.sub("expires.*", "", block("docs/policy.md", "toml")))
+    found = vedette.detect(DEMO, policy=tmp_path / "policy")
+    assert [(one.attack, one.whom) for one in found][1] == ("Brute Force", "git server (10.30.0.5)")
+
+
+def test_links_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE)
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+            ], (page, anchor)

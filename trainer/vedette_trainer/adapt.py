@@ -1,0 +1,85 @@
+"""Teaches a bundle from labelled sequences, and offers a candidate only if the gate passes it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from vedette_contracts.bundle import NETWORK
+from vedette_contracts.classes import CLASSES
+from vedette_contracts.wording import count
+from vedette_processor.score import Scorer
+from vedette_trainer import ensemble, flow_only, network
+from vedette_trainer.assembly import Draft, assemble
+from vedette_trainer.datasets.table import FlowTable
+from vedette_trainer.examples import Examples
+from vedette_trainer.gate import Gate, Outcome, Sequence, allow_rules
+from vedette_trainer.rehearsal import Rehearsal
+from vedette_trainer.splits import TEST, TRAIN, VALIDATION
+
+
+class Plan(NamedTuple):
+    share: float  # of the training rows that come from the labels
+    whole: bool  # refit the ensemble too
+
+
+# The gentlest goes first. The network alone can clear a false incident, since it is the screen.
+PLANS = (Plan(0.04, whole=False), Plan(0.12, whole=False), Plan(0.06, whole=True))
+
+
+@dataclass
+class Material:
+    rehearsal: Rehearsal
+    labelled: list[Sequence]
+    captures: Examples = field(default_factory=lambda: Examples.joined([]))
+    flows: dict[str, FlowTable] = field(default_factory=dict)
+
+
+def lessons(sequences: list[Sequence], rows: int, rng: np.random.Generator) -> Examples:
+    """Each sequence gets an equal part, however long it is."""
+    each = max(rows // len(sequences), 1)
+    return Examples.joined(
+        [Examples(rng.choice(one.batch.features, each), np.full(each, CLASSES.index(one.label))) for one in sequences]
+    )
+
+
+def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report: Callable[[str], None]) -> Outcome:
+    """Every candidate starts from `base`, so a label that was withdrawn leaves no trace in the next one."""
+    offers = {one.name: allow_rules(one, incumbent) for one in material.labelled}
+    labelled = [one for one in material.labelled if not offers[one.name]]
+    gate = Gate(incumbent, material.rehearsal.sequences, labelled)
+    outcome = Outcome(
+        "",
+        mistakes=sum(gate.before) + sum(map(len, offers.values())),
+        offers=[rule for found in offers.values() for rule in found],
+    )
+    taught = [one for one in labelled if not one.held_out]
+    if not sum(gate.before) or not taught:
+        held = f"{count(len(outcome.offers), 'label')} would call a plain attack benign, and " * bool(outcome.offers)
+        return replace(outcome, reason=f"{held}no labelled mistake is left that training could mend")
+
+    scaler, sets = base.voters.scaler, material.rehearsal.sets
+    start = Draft.of(base.bundle)
+    if material.flows:
+        start.take(flow_only.fit(material.flows, seed, report))
+    known = Examples.joined([sets[TRAIN], material.captures])
+    for number, plan in enumerate(PLANS, 1):
+        report(f"training candidate {number} of at most {len(PLANS)}, from {count(len(taught), 'labelled sequence')}")
+        rows = Examples.joined([known, lessons(taught, int(plan.share * len(known)), np.random.default_rng(seed))])
+        train, validation = rows.scaled(scaler), sets[VALIDATION].scaled(scaler)
+        tuned = network.tune(base.bundle.models[NETWORK], train, validation, seed + number)
+        stored = {NETWORK: network.quantize(tuned, train, seed)} | (
+            ensemble.fit(train, seed, report) if plan.whole else {}
+        )
+        metrics = start.metrics | {"labelled_sequences": len(taught)}
+        candidate = assemble(
+            replace(start, stored=start.stored | stored, metrics=metrics), sets[VALIDATION], sets[TEST], seed
+        )
+        candidate.limits = incumbent.limits
+        verdict = gate.judge(candidate)
+        report(f"candidate {candidate.bundle.id} is {'refused' if verdict.objections else 'passed'}: {verdict}")
+        if not verdict.objections:
+            return replace(outcome, reason=str(verdict), packed=candidate.bundle.packed)
+        outcome.reason = outcome.reason or str(verdict)
+    return outcome

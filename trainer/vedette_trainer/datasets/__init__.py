@@ -1,0 +1,1 @@
+"""Reads the public flow datasets as they are downloaded."""

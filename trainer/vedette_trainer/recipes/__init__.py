@@ -1,0 +1,1 @@
+"""Three published methods, runnable as their authors describe them, so that their figures can be checked."""
