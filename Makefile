@@ -43,7 +43,7 @@ benchmark: .venv/installed-dev
 	infra/install-programs nfpcapd:nfdump argus:argus-server /usr/bin/time:time hping3:hping3 \
 		trafgen:netsniff-ng $(TEST_PROGRAMS)
 	$(BIN)/pip install --quiet --editable '.[benchmark]'
-	for name in detect worker latency live; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $${missed:-0}
+	for name in detect worker latency live datasets busy_site detection; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $${missed:-0}
 
 soak: .venv/installed-dev
 	infra/install-programs $(TEST_PROGRAMS)

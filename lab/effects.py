@@ -7,7 +7,7 @@ import numpy as np
 
 from lab.traces import ENDS, merged, streams
 from vedette_contracts.rows import SECOND, TCP, UDP, halves
-from vedette_sensor.packets import ACK, SYN
+from vedette_sensor.packets import ACK, RST, SYN
 
 PAUSE = SECOND // 10
 LONGEST_GAP = 3600 * SECOND
@@ -30,8 +30,7 @@ def slowed(trace: np.ndarray, factor: float) -> np.ndarray:
 
 def stretched(trace: np.ndarray, factor: float) -> np.ndarray:
     """Lengthen the pauses and the time between conversations, and leave each exchange as quick as it was."""
-    waits = gaps(trace) >= PAUSE
-    waits[np.unique(streams(trace)[0], return_index=True)[1]] = True
+    waits = (gaps(trace) >= PAUSE) | ~repeats(trace)
     return with_gaps(trace, gaps(trace) * np.where(waits, factor, 1))
 
 
@@ -47,6 +46,29 @@ def delayed(trace: np.ndarray, round_trip: float, rng: np.random.Generator) -> n
     delay = (passes * round_trip / 2 * SECOND * rng.lognormal(0, 0.25, len(trace))).cumsum()
     trace["time"] += (delay - delay[first][numbers]).astype(np.int64)
     return merged(trace)
+
+
+def in_turn(trace: np.ndarray, round_trip: float) -> np.ndarray:
+    """A client that waits for one connection before it makes the next is slowed by the path, not spread over it."""
+    numbers = streams(trace)[0]
+    firsts = np.unique(numbers, return_index=True)[1]
+    lasts = len(trace) - 1 - np.unique(numbers[::-1], return_index=True)[1]
+    at_once = (trace["time"][lasts] - trace["time"][firsts]).sum() / max(np.ptp(trace["time"]), 1)
+    waits = np.zeros(len(trace))
+    waits[firsts[firsts > 0]] = 2 * round_trip * SECOND / max(at_once, 1)
+    return with_gaps(trace, gaps(trace) + waits)
+
+
+def without_resets(trace: np.ndarray) -> np.ndarray:
+    """The lab owns its forged addresses, so it resets the victim's answers. A real forger's do not."""
+    return trace[~(streams(trace)[1] & (trace["protocol"] == TCP) & (trace["flags"] == RST) & repeats(trace))]
+
+
+def repeats(trace: np.ndarray) -> np.ndarray:
+    """Every packet but the first of each conversation."""
+    later = np.ones(len(trace), bool)
+    later[np.unique(streams(trace)[0], return_index=True)[1]] = False
+    return later
 
 
 @numba.njit(nogil=True)

@@ -61,10 +61,19 @@ def on_another_network(original: Original, rng: np.random.Generator) -> np.ndarr
     if low > 1 or rng.random() < 0.6:
         trace = effects.stretched(trace, log_uniform(rng, low, high))
     trace = effects.slowed(trace, log_uniform(rng, 0.6, 1.6))
-    if (not take or take.endless) and rng.random() < (0.4 if label == BENIGN else 0.2):
-        times = min(round(log_uniform(rng, 2, 60)), MOST_PACKETS // len(trace))
+    if label in (DOS, DDOS) and rng.random() < 0.6:
+        trace = effects.without_resets(trace)
+    # A short public capture, played over and over, would be a beacon or a flood.
+    endless = take.endless if take else np.ptp(trace["time"]) > 60 * SECOND
+    if endless and rng.random() < (0.4 if label == BENIGN else 0.2):
+        times = min(round(log_uniform(rng, 2, 60 if take else 4)), MOST_PACKETS // len(trace))
         trace = effects.repeated(trace, max(times, 1), rng)
-    return effects.delayed(trace, log_uniform(rng, 0.0003, 0.25), rng) if rng.random() < 0.7 else trace
+    if rng.random() < 0.3:
+        return trace
+    round_trip = log_uniform(rng, 0.0003, 0.25)
+    if take and label in CONVERSATIONS:
+        trace = effects.in_turn(trace, round_trip)
+    return effects.delayed(trace, round_trip, rng)
 
 
 def as_captured(trace: np.ndarray, label: str, rng: np.random.Generator) -> np.ndarray:

@@ -94,3 +94,9 @@ def receiver():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def any_size(monkeypatch):
+    """Lets a handful of rows be an attack of any class, so that tests of other rules stay short."""
+    monkeypatch.setattr("vedette_processor.cases.SMALLEST", {})

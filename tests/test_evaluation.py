@@ -1,15 +1,17 @@
 """Manifests as users save them, and the rules of scoring."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from support import DEMO, RECORDINGS
+from support import DEMO, RECORDINGS, ROOT
 
 import vedette
 from vedette.detection import Detector
 from vedette.evaluation import Evaluation, evaluate, judge, matches
 from vedette_contracts import manifest
+from vedette_contracts.classes import ATTACKS
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.settings import Settings
 
@@ -98,13 +100,19 @@ def test_caught_named_false_and_noise(read, incident):
     assert [stray.entry for stray in evaluation.unmatched] == [missed]
 
 
-def test_the_shipped_bundle_meets_its_targets_on_public_captures(shared, scorer):
-    score = evaluate(manifest.read(shared / "captures/manifest.csv"), Detector(scorer, Settings())).score()
+def test_the_shipped_bundle_keeps_its_documented_figures_on_public_captures(shared, scorer):
+    evaluation = evaluate(manifest.read(shared / "captures/manifest.csv"), Detector(scorer, Settings()))
+    score = evaluation.score()
+    row = re.search(
+        r"Full consensus\*\* \| (\d+) \| (\d+) \| (\d+) \| ([\d.]+)", (ROOT / "docs/detection.md").read_text()
+    )
+    caught, named, false, noise = map(float, row.groups())
     assert score.attacks == 59
-    assert score.caught >= 48
-    assert score.named >= 42
-    assert score.false <= 10
-    assert score.noise <= 1.5
+    assert score.caught >= caught >= 55
+    assert score.named >= named >= 51
+    assert score.false <= false <= 3
+    assert round(score.noise, 2) <= noise <= 1.3
+    assert all(evaluation.score(attack).named >= 0.6 * evaluation.score(attack).attacks for attack in ATTACKS)
 
 
 def test_the_shipped_bundle_names_most_attacks_in_lab_takes_that_it_never_saw(scorer):
@@ -112,4 +120,4 @@ def test_the_shipped_bundle_names_most_attacks_in_lab_takes_that_it_never_saw(sc
     evaluation = evaluate(entries, Detector(scorer, Settings()))
     for attack in ("Port Scan", "DoS", "DDoS", "Brute Force", "Web Attack"):
         assert evaluation.score(attack).named >= 0.7 * evaluation.score(attack).attacks > 0
-    assert evaluation.score().false <= 1
+    assert evaluation.score().false == 0

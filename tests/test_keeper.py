@@ -10,6 +10,8 @@ from vedette_processor import keeper
 from vedette_processor.keeper import Keeper
 from vedette_processor.site import Site
 
+pytestmark = pytest.mark.usefixtures("any_size")
+
 
 @pytest.mark.parametrize("rows", [run(DOS, count=3), run(DOS, confidence=0.7), run(BENIGN), run(DOS, gap=290)])
 def test_few_unsure_or_scattered_rows_open_nothing(rows):
@@ -33,7 +35,7 @@ def test_a_scan_gathers_by_source_and_a_ddos_by_destination():
     sweep = [verdict(host, PORT_SCAN, destination=f"10.1.0.{host}") for host in range(1, 21)]
     first, second = incidents(sweep, crowd(DDOS, 100))
     assert (first.attack, first.source, first.destination, first.destinations) == (PORT_SCAN, CLIENT, None, 20)
-    assert (second.attack, second.source, second.destination, second.sources) == (DDOS, None, SERVER, 50)
+    assert (second.attack, second.source, second.destination, second.sources) == (DDOS, None, SERVER, 120)
 
 
 def test_a_scan_that_repeats_each_minute_is_one_incident_and_a_later_one_is_another():
@@ -58,13 +60,13 @@ def test_mixed_verdicts_on_one_service_are_one_incident_of_the_majority_class():
 
 
 def test_a_ddos_absorbs_the_dos_of_its_first_source():
-    absorbed, wider = incidents(run(DOS), crowd(DDOS, 1), run(DOS, 7))
+    absorbed, wider = incidents(run(DOS), crowd(DDOS, 1), run(DOS, 14))
     assert (absorbed.attack, absorbed.closed, absorbed.successor) == (DOS, True, wider.id)
-    assert (wider.attack, wider.source_packets) == (DDOS, 70)
+    assert (wider.attack, wider.source_packets) == (DDOS, 140)
 
 
 def test_reflected_replies_name_their_receiver_as_the_victim():
-    replies = [verdict(host / 10, DDOS, SERVER, f"192.0.2.{host}", unsolicited=1) for host in range(1, 21)]
+    replies = [verdict(host / 10, DDOS, SERVER, f"192.0.2.{host}", unsolicited=1) for host in range(1, 121)]
     (incident,) = incidents(replies)
     assert (incident.source, incident.destination) == (None, SERVER)
 
@@ -83,7 +85,7 @@ def test_cases_are_capped_and_open_incidents_go_last(monkeypatch):
     monkeypatch.setattr(keeper, "MOST_CASES", 10)
     judge = Keeper("test")
     judge.observe(suspects(run(BOT) + crowd(WEB_ATTACK, 2)), DEFAULT_POLICY)
-    assert judge.evicted == 41
+    assert judge.evicted == 111
     assert [report.incident.attack for report in judge.finish()] == [BOT]
 
 
@@ -92,6 +94,7 @@ def test_cases_are_capped_and_open_incidents_go_last(monkeypatch):
     [
         (SERVER, {"destination_long_peers": 1}, None),
         (SERVER, {"destination_long_peers": 5}, "5 hosts use that server"),
+        ("8.8.8.8", {"request_size": 6}, "keep-alive"),
         ("8.8.8.8", {"destination_long_peers": 5}, None),
         ("8.8.8.8", {"destination_long_peers": 20}, "20 hosts use that server"),
         (SERVER, {"source_long_peers": 9, "nearby_peers": 0.6}, "as a monitor does"),

@@ -10,6 +10,8 @@ from vedette_contracts.errors import VedetteError
 from vedette_contracts.policy import Policies
 from vedette_processor.site import Site
 
+pytestmark = pytest.mark.usefixtures("any_size")
+
 
 @pytest.fixture
 def written(tmp_path):

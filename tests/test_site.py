@@ -1,6 +1,7 @@
 """Several sensors at one site, and state that survives a checkpoint."""
 
 import numpy as np
+import pytest
 from support import DEMO, metered
 from verdicts import DEFAULT_POLICY, crowd, run, scan, suspects
 
@@ -10,6 +11,8 @@ from vedette_contracts.rows import Batch
 from vedette_processor.site import Site
 from vedette_processor.worker import checkpoints
 from vedette_processor.worker.checkpoints import Checkpoint
+
+pytestmark = pytest.mark.usefixtures("any_size")
 
 YEAR = 365 * 86_400
 

@@ -16,13 +16,15 @@ from vedette_processor.site import Site
 DEFAULT_POLICY = Policy()
 
 
-def verdict(seconds, attack, source=CLIENT, destination=SERVER, port=80, confidence=1.0, packets=1, **features):
+def verdict(
+    seconds, attack, source=CLIENT, destination=SERVER, port=80, confidence=1.0, packets=1, turns=0, **features
+):
     row = np.zeros((), ROW)
     row["clock"] = row["start"] = row["end"] = EPOCH * SECOND + int(seconds * SECOND)
     row["client_high"], row["client_low"] = halves(ip_address(source))
     row["server_high"], row["server_low"] = halves(ip_address(destination))
     row["client_port"], row["server_port"], row["protocol"] = 40000, port, TCP
-    row["added"] = Added(1, 1, 0, 0, 1, 1, packets, 0, 60 * packets, 0)
+    row["added"] = Added(1, 1, 0, turns, 1, 1, packets, 0, 60 * packets, 0)
     values, shares = np.zeros(len(FEATURES), np.float32), np.zeros(len(CLASSES))
     values[[COLUMN[name] for name in features]] = list(features.values())
     shares[0], shares[CLASSES.index(attack)] = 1 - confidence, confidence
@@ -64,4 +66,4 @@ def scan(start=0, count=10):
 
 
 def crowd(attack, start=0, **options):
-    return [verdict(start + host / 10, attack, f"192.0.2.{host}", **options) for host in range(1, 51)]
+    return [verdict(start + host / 10, attack, f"192.0.2.{host}", **options) for host in range(1, 121)]

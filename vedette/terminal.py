@@ -43,7 +43,7 @@ def show_logs(*, timed: bool) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(OneLine("%(asctime)s " * timed + "vedette: %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
     logging.getLogger().addHandler(handler)
-    for package in ("vedette", "vedette_contracts", "vedette_sensor", "vedette_processor"):
+    for package in ("vedette", "vedette_contracts", "vedette_sensor", "vedette_processor", "vedette_trainer"):
         logging.getLogger(package).setLevel(logging.INFO)
 
 

@@ -27,6 +27,14 @@ PATIENCE = {
 LONG_RANGE = RANGES["long"] * SECOND
 # In an attack, nearly every row of the neighbourhood is suspect. In a long ordinary session a few always are.
 LEAST_SHARE = 0.25
+# The least that deserves a class's name, in any one of these ways. A page loading, a few clients arriving
+# together or a burst of retries can look like the first moments of an attack.
+SMALLEST = {
+    DOS: [{"flows": 40}, {"packets": 300}],
+    DDOS: [{"flows": 100}, {"packets": 1000}],
+    WEB_ATTACK: [{"turns": 100}, {"turns": 30, "seconds": 10}],
+    BOT: [{"seconds": 30}],
+}
 LEAD_IN = 10 * MINUTE
 MOST_TRACKED = 32
 DOMINANT = 0.9
@@ -108,7 +116,13 @@ class Case:
         return None if self.ports.dominant == NO_PORT else self.ports.dominant
 
     def is_convincing(self, support: float) -> bool:
-        return self.support >= support and (self.share >= LEAST_SHARE * self.latest.neighbours or self.latest.is_plain)
+        latest = self.latest
+        if self.support < support or not (latest.is_plain or self.share >= LEAST_SHARE * latest.neighbours):
+            return False
+        start, added = self.whole()
+        size = {"flows": added.flows, "packets": added.client_packets, "turns": added.turns}
+        size["seconds"] = (self.end - start) // SECOND
+        return any(all(size[name] >= least for name, least in way.items()) for way in SMALLEST.get(self.attack, [{}]))
 
     def check_against(self, policy: Policy, sighting: Sighting, support: float) -> None:
         """A case is allowed until the rows that no rule covers would make an incident by themselves."""

@@ -10,6 +10,8 @@ from vedette_processor.cases import Case
 POPULAR_INSIDE, POPULAR_OUTSIDE = 3.5, 7.5
 # A host that visits this many neighbours in turn is their monitor.
 MONITORED, NEIGHBOURLY = 4.5, 0.3
+# Under 128 bytes there is no room for an HTTP request, and every chat and push service has such a heartbeat.
+HEARTBEAT_LOG2_BYTES = 7
 # Polling that began as a notice stays one, if its server is inside or it has lasted this long.
 SETTLED = 3600 * SECOND
 
@@ -23,4 +25,6 @@ def doubt_about(case: Case, policy: Policy, earlier: str | None) -> str | None:
         return f"{count(clients, 'host')} use that server"
     if inside and measures["source_long_peers"] >= MONITORED and measures["nearby_peers"] >= NEIGHBOURLY:
         return "it visits several servers of one subnet inside the site, as a monitor does"
+    if 0 < measures["request_size"] < HEARTBEAT_LOG2_BYTES:
+        return "its requests are as small as a keep-alive's"
     return earlier if case.latest.clock - case.first.clock >= SETTLED or inside else None

@@ -18,7 +18,7 @@ TURNS_PER_ROW = 3
 SEVERAL_PORTS = 5
 # The features that incidents are counted and explained from.
 MEASURES = [
-    *("unsolicited", "request_repeats", "reply_repeats", "reply_size", "pair_long_ports"),
+    *("unsolicited", "request_size", "request_repeats", "reply_repeats", "reply_size", "pair_long_ports"),
     *("service_long_open", "service_long_turns", "destination_long_peers", "source_long_peers", "nearby_peers"),
     *("source_long_ports_per_peers", "source_long_flows_per_ports", "source_long_answered_per_flows"),
     *("destination_short_flows", "destination_short_talking_per_flows"),

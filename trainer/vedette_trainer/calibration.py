@@ -14,9 +14,9 @@ FLOW_ONLY_WEIGHTS = (0, 0.05, 0.2, 0.5)
 # A flow-only member gets a weight only if it cuts the log loss by this share.
 LEAST_GAIN = 0.01
 SCREEN_RECALL = 0.995
-SCREEN_BOUNDS = (0.05, 0.3)
+SCREEN_BOUNDS = (0.05, 0.1)
 TEMPERATURES = np.geomspace(0.4, 2.5, 17)
-CONFIDENCE = 0.8
+CONFIDENCE = 0.7
 SUPPORT = 3.5
 
 

@@ -31,6 +31,7 @@ class Schedule(NamedTuple):
 
 
 def seed_all(seed: int) -> None:
+    keras.backend.clear_session()
     keras.utils.set_random_seed(seed)
     tf.config.experimental.enable_op_determinism()
     tf.get_logger().setLevel("ERROR")
@@ -51,7 +52,16 @@ def fit(
 ) -> dict[str, list[float]]:
     """Return the loss on both sets after each epoch."""
     model.compile(optimizer, "sparse_categorical_crossentropy", steps_per_execution=STEPS_PER_CALL)
-    features, labels = tf.constant(train.features), tf.constant(train.labels)
+    # TensorFlow never frees what a graph has captured, so it gets batches and not the arrays.
+    arrays = [train.features, train.labels]
+    kinds = [tf.TensorSpec((schedule.batch, *array.shape[1:]), array.dtype) for array in arrays]
+
+    def batch(chosen: Any) -> tuple[Any, ...]:
+        parts = tf.numpy_function(
+            lambda rows: [array[rows] for array in arrays], [chosen], [kind.dtype for kind in kinds], stateful=False
+        )
+        return tuple(tf.ensure_shape(part, kind.shape) for part, kind in zip(parts, kinds, strict=True))
+
     order = (
         tf.data.Dataset.range(len(train)).shuffle(len(train), seed).repeat().batch(schedule.batch, drop_remainder=True)
     )
@@ -65,7 +75,7 @@ def fit(
             keras.callbacks.EarlyStopping(min_delta=1e-4, patience=schedule.patience, restore_best_weights=True)
         )
     history = model.fit(
-        order.map(lambda chosen: (tf.gather(features, chosen), tf.gather(labels, chosen))),
+        order.map(batch),
         epochs=schedule.epochs,
         steps_per_epoch=max(schedule.steps // schedule.epochs // STEPS_PER_CALL, 1) * STEPS_PER_CALL,
         validation_data=(validation.features, validation.labels),
@@ -74,6 +84,7 @@ def fit(
         shuffle=False,
         verbose=0,
     )
+    arrays.clear()
     return {name: np.round(values, 5).tolist() for name, values in history.history.items()}
 
 

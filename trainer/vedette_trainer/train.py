@@ -18,6 +18,7 @@ from vedette_trainer.adapt import Material, adapt
 from vedette_trainer.assembly import Draft, assemble
 from vedette_trainer.balance import balanced
 from vedette_trainer.captures import Report
+from vedette_trainer.crowding import crowded
 from vedette_trainer.datasets.table import FlowTable
 from vedette_trainer.examples import Examples
 from vedette_trainer.metrics import measure
@@ -66,6 +67,7 @@ def split_captures(job: Job) -> tuple[dict[str, Examples], list[Entry]]:
 def from_scratch(job: Job) -> str:
     members = flow_only.fit(job.flows, job.seed, job.report) if job.flows else flow_only.NONE
     (sets, held_out), seed = split_captures(job), job.seed
+    sets[TRAIN] = crowded(sets[TRAIN], seed)
     scaler = Scaler.fit(sets[TRAIN].features)
     train, test = balanced(sets[TRAIN].scaled(scaler), seed), sets[TEST].scaled(scaler)
     float_network, losses = network.fit(train, sets[VALIDATION].scaled(scaler), seed, job.report)
