@@ -52,7 +52,7 @@ def environment(take: Take) -> dict[str, str]:
     return {name: str(value) for name, value in values.items()} | {
         "PATH": os.environ["PATH"],
         "HOME": str(WORK),
-        "PYTHONPATH": os.pathsep.join([str(PROJECT), *sys.path]),
+        "PYTHONPATH": str(PROJECT),
         # Kafka's jars and the compiled kernels are there. A take has no network to fetch with.
         "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME", str(Path.home() / ".cache")),
     }

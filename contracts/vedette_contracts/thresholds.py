@@ -16,7 +16,10 @@ class Threshold(NamedTuple):
 
 THRESHOLDS = {
     "many_ports": Threshold(
-        PORT_SCAN, "pair_long_ports", 100, {"pair_long_answered_per_flows": 0.2, "unsolicited": 1, "to_group": 1}
+        PORT_SCAN,
+        "pair_long_ports",
+        100,
+        {"pair_long_answered_per_flows": 0.2, "answered": 1, "unsolicited": 1, "to_group": 1},
     ),
     "many_hosts": Threshold(
         PORT_SCAN,
