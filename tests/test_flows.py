@@ -135,3 +135,8 @@ def test_a_clock_that_is_set_back_does_not_squeeze_what_follows():
     meter = Meter()
     assert max(row["service_short_flows"] for row in reports(packets, meter)) < 12
     assert meter.counters["clock steps backwards"] == 1
+
+
+def test_resetting_a_reflected_syn_ack_leaves_it_unsolicited():
+    (flow,) = flows(trace([packet(0, THERE, HERE, TCP, "SA"), packet(0.001, HERE, THERE, TCP, "R")]))
+    assert (flow["client"], flow["unsolicited"]) == (HERE, 1)

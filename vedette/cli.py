@@ -1,5 +1,7 @@
 """The `vedette` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -41,6 +43,9 @@ def vedette(
 
 
 def main() -> None:
+    # Start-up makes objects that all stay, and collecting after every 700 of them is a fifth of its time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # NumPy's BLAS would start a spinning thread on every core, and detection never uses it.
     if sys.argv[1:2] not in (["train"], ["trainer"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

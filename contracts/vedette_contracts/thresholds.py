@@ -23,14 +23,9 @@ THRESHOLDS = {
     ),
     "many_hosts": Threshold(
         PORT_SCAN,
-        "source_short_peers",
+        "source_long_peers",
         150,
-        {
-            "source_short_talking_per_flows": 0.02,
-            "source_short_answered_per_flows": 0.2,
-            "answered": 1,
-            "unsolicited": 1,
-        },
+        {"source_long_talking_per_flows": 0.02, "source_long_flows_per_ports": 3, "turns": 1, "unsolicited": 1},
     ),
     "empty_flood": Threshold(
         DOS, "destination_short_flows", 1000, {"destination_short_talking_per_flows": 0.02, "turns": 1}

@@ -160,7 +160,9 @@ def count_packet(flow: Record, packet: Record, side: int, time: int, events: Eve
     flow.last = max(flow.last, time)
     flow.new_packets[side] += 1
     flow.new_bytes[side] += packet.length
-    flow.solicited |= side == CLIENT
+    # A host that resets an answer to a question it never asked has not asked it by that.
+    rebuff = packet.protocol == TCP and packet.flags & RST != 0 and flow.flags[SERVER] != 0
+    flow.solicited |= side == CLIENT and not rebuff
     if packet.later_fragment:
         flow.fragmented = True
     else:

@@ -30,14 +30,36 @@ def new_index(slots: int) -> np.ndarray:
     return table((slots // WAYS, 2, WAYS), np.uint32)
 
 
+def item(context: Any, builder: Any, kind: Any, array: Any, position: Any) -> Any:
+    """The address of `array[position]`, in LLVM's terms."""
+    struct = context.make_array(kind)(context, builder, array)
+    return cgutils.pointer_add(builder, struct.data, builder.mul(position, builder.extract_value(struct.strides, 0)))
+
+
+@intrinsic
+def first_equal(_: Any, index: Any, bucket: Any, tag: Any) -> Any:
+    """Compare all of a bucket's tags at once. Return the first way that matches, or WAYS."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(cgutils.int32_t, WAYS)
+        tags = builder.bitcast(item(context, builder, index, *arguments[:2]), vector.as_pointer())
+        wanted = builder.insert_element(vector(None), arguments[2], cgutils.int32_t(0))
+        equal = builder.icmp_unsigned(
+            "==", builder.load(tags, align=4), builder.shuffle_vector(wanted, wanted, vector([0] * WAYS))
+        )
+        return builder.zext(builder.cttz(builder.bitcast(equal, ir.IntType(WAYS)), cgutils.false_bit), ir.IntType(64))
+
+    return types.int64(index, types.int64, types.uint32), generate
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, position: Any, offset: Any) -> Any:
     """Start loading the cache line `offset` bytes into `array[position]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        struct = context.make_array(array)(context, builder, arguments[0])
-        skip = builder.mul(arguments[1], builder.extract_value(struct.strides, 0))
-        line = cgutils.pointer_add(builder, struct.data, builder.add(skip, arguments[2]), cgutils.voidptr_t)
+        line = cgutils.pointer_add(
+            builder, item(context, builder, array, *arguments[:2]), arguments[2], cgutils.voidptr_t
+        )
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(hint, [line, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
@@ -66,10 +88,8 @@ def tag_of(key: int) -> int:
 @inlined
 def find(index: np.ndarray, bucket: int, key: int) -> int:
     """The way that holds the key, or -1."""
-    found = 0
-    for way in range(WAYS):
-        found |= (index[uint64(bucket), TAG, way] == tag_of(key)) * (way + 1)
-    return found - 1
+    way = first_equal(index, bucket, tag_of(key))
+    return way if way < WAYS else -1
 
 
 @inlined

@@ -90,6 +90,17 @@ def slot_of(rhythms: Rhythms, service: int) -> int:
 
 
 @inlined
+def octaves(value: float) -> float:
+    """log2(1 + value) to four places, from the float's exponent and a polynomial: quicker than the library's."""
+    bits = np.float32(1 + value).view(np.int32)
+    x = float32(bits & 0x7FFFFF) * float32(2**-23)
+    curve = float32(0.0439286) * x + float32(-0.1898324)
+    for coefficient in (float32(0.4115615), float32(-0.7072534), float32(1.4415921)):
+        curve = curve * x + coefficient
+    return float32((bits >> 23) - 127) + curve * x
+
+
+@inlined
 def blend(entry: Record, measure: int, value: float, count: int) -> None:
     """A plain mean of the first values, and a fading one from then on."""
     mean = entry.measures[measure] + (float32(value) - entry.measures[measure]) / float32(min(count, MEMORY))
@@ -99,14 +110,14 @@ def blend(entry: Record, measure: int, value: float, count: int) -> None:
 @inlined
 def add_size(entry: Record, series: int, size: int) -> None:
     before, first = int64(entry.seen[series]), series * RECENT
-    blend(entry, 4 * series + SIZE, np.log2(float32(1 + size)), before + 1)
+    blend(entry, 4 * series + SIZE, octaves(size), before + 1)
     if before:
         nearest = 1 << 30
         for place in range(RECENT):
             nearest = min(nearest, abs(entry.recent[first + place] - size))
         blend(entry, 4 * series + SAME, entry.recent[first + (before - 1) % RECENT] == size, before)
         blend(entry, 4 * series + REPEATS, nearest == 0, before)
-        blend(entry, 4 * series + STEP, np.log2(float32(1 + nearest)), before)
+        blend(entry, 4 * series + STEP, octaves(nearest), before)
         entry.recent[first + before % RECENT] = size
     else:
         for place in range(RECENT):
@@ -116,7 +127,7 @@ def add_size(entry: Record, series: int, size: int) -> None:
 
 @inlined
 def add_gap(entry: Record, milliseconds: float) -> None:
-    gap = np.log2(float32(1 + milliseconds))
+    gap = octaves(milliseconds)
     for beat in range(len(PAUSES)):
         if milliseconds >= PAUSES[beat]:
             first = FIRST_BEAT + 4 * beat
