@@ -24,6 +24,6 @@ def crowded(examples: Examples, seed: int) -> Examples:
         donors = np.flatnonzero((labels == 0) & answered & (peers > 1.5))
         rows = np.flatnonzero(np.isin(labels, list(map(CLASSES.index, classes))) & answered & (peers <= 1.5))
         rows = rows[rng.random(len(rows)) < SHARE * bool(len(donors))]
-        columns = [column for name, column in COLUMN.items() if name.startswith(prefixes)]
+        columns = np.array([column for name, column in COLUMN.items() if name.startswith(prefixes)])
         features[np.ix_(rows, columns)] = examples.features[np.ix_(rng.choice(donors, len(rows)), columns)]
     return Examples(features, labels)
