@@ -32,7 +32,7 @@ LEAST_SHARE = 0.25
 SMALLEST = {
     DOS: [{"flows": 40}, {"packets": 300}],
     DDOS: [{"flows": 100}, {"packets": 1000}],
-    WEB_ATTACK: [{"turns": 100}, {"turns": 30, "seconds": 10}],
+    WEB_ATTACK: [{"turns": 50}, {"turns": 30, "seconds": 10}],
     BOT: [{"seconds": 30}],
 }
 LEAD_IN = 10 * MINUTE
