@@ -25,7 +25,10 @@ class Plan(NamedTuple):
 
 
 # The gentlest goes first. The network alone can clear a false incident, since it is the screen.
-PLANS = (Plan(0.04, whole=False), Plan(0.12, whole=False), Plan(0.06, whole=True))
+PLANS = (Plan(0.04, whole=False), Plan(0.04, whole=False), Plan(0.12, whole=False), Plan(0.06, whole=True))
+# A look-alike's lesson spills onto its nearest attacks, so later candidates are reminded of those. Labels that harm
+# more than this contradict the class itself, and get no such help past the gate.
+MOST_REMINDERS = 4
 
 
 @dataclass
@@ -64,9 +67,11 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
     if material.flows:
         start.take(flow_only.fit(material.flows, seed, report))
     known = Examples.joined([sets[TRAIN], material.captures])
+    reminders: list[Sequence] = []
     for number, plan in enumerate(PLANS, 1):
         report(f"training candidate {number} of at most {len(PLANS)}, from {count(len(taught), 'labelled sequence')}")
-        rows = Examples.joined([known, lessons(taught, int(plan.share * len(known)), np.random.default_rng(seed))])
+        size, rng = int(plan.share * len(known)), np.random.default_rng(seed)
+        rows = Examples.joined([known, *(lessons(group, size, rng) for group in (taught, reminders) if group)])
         train, validation = rows.scaled(scaler), sets[VALIDATION].scaled(scaler)
         tuned = network.tune(base.bundle.models[NETWORK], train, validation, seed + number)
         stored = {NETWORK: network.quantize(tuned, train, seed)} | (
@@ -82,4 +87,6 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
         if not verdict.objections:
             return replace(outcome, reason=str(verdict), packed=candidate.bundle.packed)
         outcome.reason = outcome.reason or str(verdict)
+        if len(reminders) + len(verdict.harmed) <= MOST_REMINDERS:
+            reminders += verdict.harmed
     return outcome

@@ -55,6 +55,7 @@ class Verdict:
     before: int
     after: int
     objections: list[str] = field(default_factory=list)
+    harmed: list[Sequence] = field(default_factory=list)  # the validation sequences that got worse
 
     def __str__(self) -> str:
         return (
@@ -80,10 +81,12 @@ class Gate:
     def judge(self, candidate: Scorer) -> Verdict:
         after = [mistakes(sequence, candidate) for sequence in self._labelled]
         verdict = Verdict(sum(self.before), sum(after))
-        worse = [
+        verdict.harmed = [
             one for one, known in zip(self._validation, self._known, strict=True) if mistakes(one, candidate) > known
         ]
-        worse += [one for one, was, now in zip(self._labelled, self.before, after, strict=True) if now > was]
+        worse = verdict.harmed + [
+            one for one, was, now in zip(self._labelled, self.before, after, strict=True) if now > was
+        ]
         for is_benign, harm in ((False, "lose {}"), (True, "add a false incident to {}")):
             if names := [f"{one.label} in {one.name}" for one in worse if (one.label == BENIGN) == is_benign]:
                 what = count(len(names), "benign sequence" if is_benign else "named attack")
