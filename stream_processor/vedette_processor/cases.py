@@ -29,10 +29,10 @@ LONG_RANGE = RANGES["long"] * SECOND
 LEAST_SHARE = 0.25
 # The least that deserves a class's name, in any one of these ways. A page loading, a few clients arriving
 # together or a burst of retries can look like the first moments of an attack.
-SMALLEST = {
+SMALLEST: dict[str, list[dict[str, float]]] = {
     DOS: [{"flows": 40}, {"packets": 300}],
     DDOS: [{"flows": 100}, {"packets": 1000}],
-    WEB_ATTACK: [{"turns": 50}, {"turns": 30, "seconds": 10}],
+    WEB_ATTACK: [{"turns": 100}, {"turns": 50, "seconds": 0.25}, {"turns": 30, "seconds": 10}],
     BOT: [{"seconds": 30}],
 }
 LEAD_IN = 10 * MINUTE
@@ -120,8 +120,8 @@ class Case:
         if self.support < support or not (latest.is_plain or self.share >= LEAST_SHARE * latest.neighbours):
             return False
         start, added = self.whole()
-        size = {"flows": added.flows, "packets": added.client_packets, "turns": added.turns}
-        size["seconds"] = (self.end - start) // SECOND
+        size: dict[str, float] = {"flows": added.flows, "packets": added.client_packets, "turns": added.turns}
+        size["seconds"] = (self.end - start) / SECOND
         return any(all(size[name] >= least for name, least in way.items()) for way in SMALLEST.get(self.attack, [{}]))
 
     def check_against(self, policy: Policy, sighting: Sighting, support: float) -> None:
