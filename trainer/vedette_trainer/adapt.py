@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette_contracts.bundle import NETWORK
-from vedette_contracts.classes import CLASSES
+from vedette_contracts.classes import BOT, CLASSES
 from vedette_contracts.wording import count
 from vedette_processor.score import Scorer
 from vedette_trainer import ensemble, flow_only, network
@@ -26,8 +26,8 @@ class Plan(NamedTuple):
 
 # The gentlest goes first. The network alone can clear a false incident, since it is the screen.
 PLANS = (Plan(0.04, whole=False), Plan(0.04, whole=False), Plan(0.12, whole=False), Plan(0.06, whole=True))
-# A look-alike's lesson spills onto its nearest attacks, so later candidates are reminded of those. Labels that harm
-# more than this contradict the class itself, and get no such help past the gate.
+# Polling and check-ins differ so little that a poller's lesson spills onto the nearest beacons, so later candidates are
+# reminded of what was harmed. Labels that first harm another class, or harm more than this, get no help past the gate.
 MOST_REMINDERS = 4
 
 
@@ -87,6 +87,7 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
         if not verdict.objections:
             return replace(outcome, reason=str(verdict), packed=candidate.bundle.packed)
         outcome.reason = outcome.reason or str(verdict)
-        if len(reminders) + len(verdict.harmed) <= MOST_REMINDERS:
+        about_polling = reminders or (number == 1 and all(one.label == BOT for one in verdict.harmed))
+        if about_polling and len(reminders) + len(verdict.harmed) <= MOST_REMINDERS:
             reminders += verdict.harmed
     return outcome

@@ -30,7 +30,8 @@ class Bundles:
         consumer = reader(self._broker, self._starts)
         while True:
             message = consumer.poll(60)
-            if message and not message.error() and message.key() == self._broker.settings.channel.encode():
+            # A rollback may be an empty message, which is falsy.
+            if message is not None and not message.error() and message.key() == self._broker.settings.channel.encode():
                 self._take(message.value() or b"")
 
     def _take(self, packed: bytes) -> bool:
