@@ -37,7 +37,7 @@ def follow(
         while not stop.is_set():
             message = consumer.poll(0.1)
             if message is None or message.error():
-                if message and message.error().code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                if message is not None and message.error().code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                     raise VedetteError(f"this user may not read {' and '.join(topics)}")
                 if time.monotonic() - heard >= (CHECK_SECONDS if until_idle is None else until_idle):
                     if is_drained(broker, positions, must_answer=until_idle is not None) and until_idle is not None:
