@@ -17,7 +17,7 @@ from vedette_sensor.meter import Meter
 from vedette_sensor.reading import Examined, PathLike, Progress, Reading
 
 ROW_GROUP = 65_536
-TIME = pa.timestamp("ns", "UTC")
+TIME = pa.timestamp("us", "UTC")  # the finest that Python's datetime holds
 ENDPOINTS = {
     "start": TIME,
     "end": TIME,
@@ -43,7 +43,7 @@ def address_texts(high: np.ndarray, low: np.ndarray) -> pa.Array:
 
 def to_arrow(batch: Batch) -> pa.RecordBatch:
     rows = batch.rows
-    columns = [rows["start"].copy(), rows["end"].copy()]
+    columns = [rows["start"] // 1000, rows["end"] // 1000]
     for side in ("client", "server"):
         columns += [address_texts(rows[f"{side}_high"], rows[f"{side}_low"]), rows[f"{side}_port"].astype(np.int32)]
     return pa.record_batch([*columns, rows["protocol"].astype(np.int32), *batch.features.T.copy()], schema=SCHEMA)
