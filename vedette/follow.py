@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError
 from pydantic import ValidationError
 
 from vedette.notify import MOST_REMEMBERED
-from vedette_contracts.alert import EcsShape, EveShape
+from vedette_contracts.alert import Alert, EveAlert
 from vedette_contracts.broker import Broker, BrokerAwayError
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.offsets import Partition, earliest, ends, partitions_of
@@ -47,7 +47,7 @@ def follow(
             topic, heard = message.topic(), time.monotonic()
             positions[Partition(topic, message.partition())] = message.offset() + 1
             try:
-                shape = (EcsShape if topic == ALERTS else EveShape).model_validate_json(message.value() or b"")
+                shape = (Alert if topic == ALERTS else EveAlert).model_validate_json(message.value() or b"")
             except ValidationError:
                 log.warning("skipped offset %d of %s, which is not an alert", message.offset(), topic)
                 continue

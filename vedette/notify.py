@@ -71,9 +71,10 @@ def syslog(address: str) -> Send:
 
     def send(alert: Alert) -> None:
         priority = LOCAL0 * 8 + SYSLOG_LEVELS.get(alert["event"]["severity"], 5)
-        line = (
-            f"<{priority}>1 {alert['event']['end']} {socket.gethostname()} vedette - - - {json.dumps(alert)}".encode()
-        )
+        # Receivers cut long lines, and could not draw the picture anyway.
+        brief = alert | {"vedette": {name: value for name, value in alert["vedette"].items() if name != "picture"}}
+        header = f"<{priority}>1 {alert['event']['end']} {socket.gethostname()} vedette - - -"
+        line = f"{header} {json.dumps(brief)}".encode()
         if address.startswith("/"):
             with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as local:
                 local.settimeout(TIMEOUT)

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
@@ -19,6 +19,7 @@ from vedette_contracts.thresholds import THRESHOLDS
 FORMAT = 1
 LARGEST_FILE = 8 << 20
 LARGEST_UNPACKED = 128 << 20
+PROFILE_BINS = 8
 DESCRIPTION, CHECKSUM = "bundle.json", "bundle.json.sha256"
 NETWORK = "network"
 ENSEMBLE = ("forest", "mlp", "xgboost")
@@ -81,6 +82,8 @@ class Description(Part):
     inputs: Inputs
     consensus: Consensus
     probes: list[Probe] = []
+    # For each input, the shares of benign training rows along its range. Drift is measured from it.
+    profile: dict[str, Annotated[list[float], Field(min_length=PROFILE_BINS, max_length=PROFILE_BINS)]] = {}
     metrics: dict[str, Any] = {}
     credits: list[str] = []
     checksums: dict[str, str] = {}

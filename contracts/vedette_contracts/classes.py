@@ -16,6 +16,7 @@ CLASSES = (BENIGN, PORT_SCAN, DOS, DDOS, BRUTE_FORCE, WEB_ATTACK, BOT)
 
 # Elastic Security matches these numbers exactly.
 SEVERITIES = {"low": 21, "medium": 47, "high": 73, "critical": 99}
+SEVERITY_NAMES = {number: name for name, number in SEVERITIES.items()}
 
 
 class Mitre(NamedTuple):

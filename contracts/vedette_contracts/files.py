@@ -23,6 +23,13 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise VedetteError(f"{path} is not valid TOML: {error}") from None
 
 
+def check_writable(path: Path) -> None:
+    """Refuse a wrong path now, not after the work whose result it is for."""
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        cause = "it is a folder" if path.is_dir() else "its folder is missing, or closed to this user"
+        raise VedetteError(f"cannot write {path}: {cause}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It takes the place of `path` only when whole, so a failure loses nothing."""

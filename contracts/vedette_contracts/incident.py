@@ -30,8 +30,17 @@ class Seen(NamedTuple):
     bytes: int
 
 
-def with_name(address: str | None, name: str | None) -> str | None:
-    return f"{name} ({address})" if name else address
+class Picture(NamedTuple):
+    """Samples over time, or with a `step`, rates."""
+
+    kind: str
+    seconds: list[float]
+    values: list[float]
+    step: float = 0.0
+
+
+def with_name(address: object, name: str | None, many: int, plural: str) -> str:
+    return f"{many:,} {plural}" if address is None else f"{name} ({address})" if name else str(address)
 
 
 @dataclass(frozen=True)
@@ -74,6 +83,7 @@ class Incident:
     notice: str | None = None  # why this check-in may well be ordinary polling
     successor: str | None = None
     file: str | None = None
+    picture: Picture | None = None
 
     @property
     def shown(self) -> bool:
@@ -93,11 +103,11 @@ class Incident:
 
     @property
     def who(self) -> str:
-        return with_name(self.source, self.source_name) or f"{self.sources:,} sources"
+        return with_name(self.source, self.source_name, self.sources, "sources")
 
     @property
     def whom(self) -> str:
-        return with_name(self.destination, self.destination_name) or f"{self.destinations:,} hosts"
+        return with_name(self.destination, self.destination_name, self.destinations, "hosts")
 
     @property
     def mitre(self) -> Mitre:
@@ -176,6 +186,7 @@ class Incident:
                 "sensors": [seen.sensor for seen in self.sensors],
                 "seen": [seen._asdict() for seen in self.sensors],
                 "successor": self.successor,
+                "picture": self.picture and self.picture._asdict(),
             },
         }
         return without_gaps(alert)

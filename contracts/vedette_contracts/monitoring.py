@@ -39,32 +39,22 @@ class QuietHandler(WSGIRequestHandler):
         """Scrapes are not news."""
 
 
-def listen(address: str | None, default_port: int) -> ThreadingWSGIServer:
+def listen(address: str | None, default_port: int, setting: str) -> socket.socket:
+    """On loopback, unless the address names a host."""
     try:
         parts = urlsplit(f"//:{address}" if address and address.isdecimal() else f"//{address or ''}")
         host = parts.hostname or LOOPBACK
         ports = [parts.port] if parts.port is not None else range(default_port, default_port + PORTS_TO_TRY)
     except ValueError:
-        raise VedetteError(f"setting metrics: {address!r} is not PORT, HOST:PORT or off") from None
-
-    class Server(ThreadingWSGIServer):
-        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-
-        def server_bind(self) -> None:
-            """The base class would look its own name up in DNS."""
-            self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            self.socket.bind(self.server_address)
-            self.server_name, self.server_port = host, self.socket.getsockname()[1]
-            self.setup_environ()
-
+        raise VedetteError(f"setting {setting}: {address!r} is not PORT or HOST:PORT") from None
     for port in ports:
         try:
-            return Server((host, port), QuietHandler)
+            return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
             failure = error
             if error.errno != errno.EADDRINUSE:
                 break
-    raise VedetteError(f"cannot serve metrics on {host} port {port}: {failure.strerror}")
+    raise VedetteError(f"cannot listen on {host} port {port} ({setting}): {failure.strerror}".split(" (while")[0])
 
 
 def serve(address: str | None, default_port: int, registry: CollectorRegistry, check: HealthCheck) -> None:
@@ -79,7 +69,12 @@ def serve(address: str | None, default_port: int, registry: CollectorRegistry, c
         start("503 Service Unavailable" if problem else "200 OK", [("Content-Type", "text/plain; charset=utf-8")])
         return [f"{problem or 'ok'}\n".encode()]
 
-    server = listen(address, default_port)
+    # Left to bind by itself, the server would look its own name up in DNS.
+    server = ThreadingWSGIServer((LOOPBACK, 0), QuietHandler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = listen(address, default_port, "metrics")
+    server.server_name, server.server_port = server.socket.getsockname()[:2]
+    server.setup_environ()
     server.set_app(answer)
     threading.Thread(target=server.serve_forever, args=(3600,), daemon=True).start()
     log.info("serving /metrics and /health on %s port %d", server.server_name, server.server_port)

@@ -74,7 +74,8 @@ Spans = Annotated[list[Span], BeforeValidator(listed), Field(min_length=1)]
 Ports = Annotated[
     list[Annotated[tuple[int, int], BeforeValidator(ports_of)]], BeforeValidator(listed), Field(min_length=1)
 ]
-Attacks = Annotated[list[Annotated[str, AfterValidator(attack_of)]], BeforeValidator(listed), Field(min_length=1)]
+AttackName = Annotated[str, AfterValidator(attack_of)]
+Attacks = Annotated[list[AttackName], BeforeValidator(listed), Field(min_length=1)]
 
 
 def within(value: int, spans: list[tuple[int, int]]) -> bool:
@@ -138,7 +139,10 @@ class Policy(BaseModel):
     def as_of(self, now: datetime) -> "Policy":
         """Rules expire by this machine's clock, so that a sensor with a wrong one cannot keep them alive."""
         live = [rule for rule in self.allow if not rule.expires or now <= rule.expires]
-        return self if len(live) == len(self.allow) else Policy.model_construct(**{**dict(self), "allow": live})
+        return self if len(live) == len(self.allow) else self.allowing(live)
+
+    def allowing(self, rules: list[Rule]) -> "Policy":
+        return Policy.model_construct(home=self.home, names=self.names, sensitivity=self.sensitivity, allow=rules)
 
 
 def read(path: Path) -> Policy:
@@ -166,6 +170,8 @@ class Policies:
         self._stamps = self._stat()
         self._policies = {site: read(file).as_of(datetime.now(UTC)) for site, (file, _) in self._stamps.items()}
         self._default = Policy()
+        self._more: dict[str, list[Rule]] = {}
+        self._joined: dict[str, tuple[Policy, list[Rule], Policy]] = {}
 
     def _stat(self) -> dict[str | None, tuple[Path, object]]:
         if not self._path:
@@ -175,7 +181,16 @@ class Policies:
         return {None: (self._path, stamp_of(self._path))}
 
     def of(self, site: str) -> Policy:
-        return self._policies.get(site) or self._policies.get(None) or self._default
+        own = self._policies.get(site) or self._policies.get(None) or self._default
+        if not (more := self._more.get(site)):
+            return own
+        if not (joined := self._joined.get(site)) or joined[0] is not own or joined[1] is not more:
+            joined = self._joined[site] = own, more, own.allowing(own.allow + more)
+        return joined[2]
+
+    def also_allow(self, rules: dict[str, list[Rule]]) -> None:
+        """Rules by site, beside those of the files. Any thread may call this."""
+        self._more = rules
 
     def refresh(self) -> int:
         """Reload what has changed, and drop expired rules. Return how many files were refused."""

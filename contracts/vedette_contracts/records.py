@@ -46,7 +46,7 @@ def read(broker: Broker, starts: dict[Partition, int], stop: int | None = None) 
             message = consumer.poll(0.5)
             if message is None or (message.error() and message.error().code() != KafkaError._PARTITION_EOF):
                 if time.monotonic() - heard > PATIENCE_SECONDS:
-                    cause = message.error().str() if message else "no answer"
+                    cause = message.error().str() if message is not None else "no answer"
                     raise BrokerAwayError(f"cannot read {next(iter(unfinished)).topic}: {cause}")
                 continue
             partition, heard = Partition(message.topic(), message.partition()), time.monotonic()

@@ -81,6 +81,14 @@ class Batch:
         return Batch(self.rows[chosen], self.features[chosen], self.clock)
 
 
+def in_order(parts: list[Batch]) -> Batch | None:
+    """All their rows as one batch, by the sensor's clock."""
+    if not any(len(part.rows) for part in parts):
+        return None
+    rows, features = np.concatenate([one.rows for one in parts]), np.concatenate([one.features for one in parts])
+    return Batch(rows, features, int(rows["clock"].max())).only(np.argsort(rows["clock"], kind="stable"))
+
+
 def joined(high: int, low: int) -> Host:
     return (high % 2**64) << 64 | low % 2**64
 

@@ -52,6 +52,8 @@ class Settings(BaseSettings):
 
     channel: Name = "default"
     history: Path | None = None
+    console_address: str | None = None
+    console_token: Annotated[SecretStr, Field(min_length=16)] | None = None
     retrain_after_labels: int = Field(default=5, ge=1)
     retrain_every_hours: float = Field(default=24, gt=0)
 

@@ -10,6 +10,7 @@ EVE_ALERTS = "vedette.alerts.eve"
 EVIDENCE = "vedette.evidence"
 LABELS = "vedette.labels"
 MODELS = "vedette.models"
+RULES = "vedette.rules"
 DEAD_LETTER = "vedette.dead-letter"
 
 GROUP = "vedette-workers"
@@ -40,5 +41,6 @@ TOPICS = {
     EVIDENCE: Topic(scales=False, days=30),
     LABELS: Topic(scales=False, days=None),
     MODELS: Topic(scales=False, days=None),
+    RULES: Topic(scales=False, days=None),
     DEAD_LETTER: Topic(scales=False, days=14),
 }

@@ -11,6 +11,7 @@ from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT
 from vedette_contracts.features import RANGES
 from vedette_contracts.policy import Policy
 from vedette_contracts.rows import SECOND, Added, Host
+from vedette_processor.activity import Activity
 from vedette_processor.evidence import Sample
 from vedette_processor.sightings import NO_PORT, Sighting
 
@@ -77,6 +78,7 @@ class Case:
     id: str = ""  # given when it opens
     sequence: int = 0
     next_update: int = 0
+    update_due: int = 0  # set while it has rows that no alert has told of
     successor: str | None = None
     ended: bool = False
     support: float = 0
@@ -102,6 +104,7 @@ class Case:
     objections: dict[str, float] = field(default_factory=dict)
     allowed: bool = False
     notice: str | None = None
+    activity: Activity = field(default_factory=Activity)
 
     @property
     def attack(self) -> str:
@@ -140,6 +143,7 @@ class Case:
         self.support += sighting.weight * sure
         self.share *= math.exp((self.latest.clock - sighting.clock) / LONG_RANGE)
         self.share += max(sighting.added.flows + sighting.added.turns, 1) * sure
+        self.activity.add(sighting, self.latest)
         self.latest = sighting
         self.start, self.end = min(self.start, sighting.start), max(self.end, sighting.end)
         self.added = Added(*map(add, self.added, sighting.added))

@@ -37,9 +37,7 @@ def reason(case: Case, added: Added, seconds: float, hosts: int) -> str:
         unasked = "; they were replies that it never asked for" if measures["unsolicited"] else ""
         return f"sent {packets} to {service} {lasting}{unasked}"
     if case.attack == BOT:
-        # The slowest beat that most of the pauses belong to.
-        beat = "visit" if measures["visit_gaps"] > measures["burst_gaps"] / 2 else "burst"
-        beat = beat if measures[f"{beat}_gaps"] > measures["request_gaps"] / 10 else "request"
+        beat = case.latest.beat
         period = duration((2 ** min(measures[f"{beat}_gap"], 40) - 1) / 1000)
         times = count(measures[f"{beat}_gaps"] + 1, "time")
         sameness = f"{measures['request_repeats']:.0%} of requests repeat a size"
@@ -109,4 +107,5 @@ def explain(case: Case, sensor: str) -> Incident:
         successor=case.successor,
         allowed=case.allowed,
         notice=case.notice,
+        picture=case.activity.picture(case.attack, start, one_port=case.port is not None),
     )

@@ -37,6 +37,13 @@ class Report(NamedTuple):
     samples: list[Sample]
 
 
+class Deadline(NamedTuple):
+    time: int
+    update_of: str  # the incident's id if it is then to be updated; empty if it may then close
+    order: int
+    case: Case
+
+
 @dataclass
 class KeeperState:
     cases: list[Case]
@@ -54,11 +61,10 @@ class Keeper:
         waiting = sorted((case for case in cases if not case.id), key=lambda case: case.latest.clock)
         self._candidates = OrderedDict.fromkeys(waiting)  # not yet open, stalest first
         self._by_pair = OrderedDict(((source, destination), cases[place]) for source, destination, place in pairs)
-        self._deadlines: list[tuple[int, int, Case]] = []
+        self._deadlines: list[Deadline] = []
         self._order = count()
         self._reports: list[Report] = []
-        for case in cases:
-            self._watch(case)
+        self._watch_all()
 
     def __len__(self) -> int:
         return len(self._cases)
@@ -74,7 +80,7 @@ class Keeper:
         doubt, rows = SENSITIVITIES[policy.sensitivity]
         opening = Opening(1 - (1 - suspects.opening.confidence) * doubt, suspects.opening.support * rows)
         for place, sighting in sightings(suspects):
-            self._close_due(sighting.clock)
+            self._meet_deadlines(sighting.clock)
             case = self._gather(sighting, opening)
             if self._sampling and case.sightings >= case.next_sample:
                 case.samples.append(sample_of(suspects.batch, place))
@@ -88,7 +94,11 @@ class Keeper:
                 self._open(case)
             elif case.id and (sighting.clock >= case.next_update or case.allowed != was_allowed):
                 self._announce(case)
-        self._close_due(suspects.batch.clock)
+            elif case.id and case.update_due != case.next_update:
+                # A short attack may send no further row, and must not stand at its first few until it closes.
+                case.update_due = case.next_update
+                self._watch(case, update=True)
+        self._meet_deadlines(suspects.batch.clock)
         return self._take_reports()
 
     def finish(self) -> list[Report]:
@@ -178,9 +188,9 @@ class Keeper:
         case.successor = into.id
         self._close(case)
 
-    def _announce(self, case: Case) -> None:
+    def _announce(self, case: Case, clock: int = 0) -> None:
         case.sequence += 1
-        case.next_update = case.latest.clock + UPDATE_INTERVAL
+        case.next_update, case.update_due = max(clock, case.latest.clock) + UPDATE_INTERVAL, 0
         self._reports.append(Report(explain(case, self._sensor), case.samples))
         case.samples = []
 
@@ -191,17 +201,28 @@ class Keeper:
         if case.id:
             self._announce(case)
 
-    def _watch(self, case: Case) -> None:
-        heapq.heappush(self._deadlines, (case.deadline, next(self._order), case))
-        if len(self._deadlines) > 2 * MOST_CASES:  # entries of ended cases would keep them in memory
-            self._deadlines = sorted((kept.deadline, next(self._order), kept) for kept in self._cases.values())
+    def _watch(self, case: Case, *, update: bool = False) -> None:
+        when = (case.update_due, case.id) if update else (case.deadline, "")
+        heapq.heappush(self._deadlines, Deadline(*when, next(self._order), case))
+        if len(self._deadlines) > 3 * max(MOST_CASES, len(self._cases)):  # entries of ended cases keep them in memory
+            self._watch_all()
 
-    def _close_due(self, clock: int) -> None:
-        while self._deadlines and self._deadlines[0][0] < clock:
-            watched, _, case = heapq.heappop(self._deadlines)
+    def _watch_all(self) -> None:
+        self._deadlines = []
+        for case in self._cases.values():
+            self._watch(case)
+            if case.update_due:
+                self._watch(case, update=True)
+
+    def _meet_deadlines(self, clock: int) -> None:
+        while self._deadlines and self._deadlines[0].time < clock:
+            watched, update_of, _, case = heapq.heappop(self._deadlines)
             if case.ended:
                 continue
-            if case.deadline > watched:
+            if update_of:
+                if case.update_due == watched:
+                    self._announce(case, watched)
+            elif case.deadline > watched:
                 self._watch(case)
             else:
                 self._close(case)

@@ -35,6 +35,13 @@ class Merged:
     def closed(self) -> bool:
         return all(view.closed for view in self.views.values())
 
+    @property
+    def lead(self) -> Incident:
+        """The view that its alerts show."""
+        return max(
+            self.views.values(), key=lambda view: (not view.allowed, not view.notice, not view.successor, view.packets)
+        )
+
     def is_also(self, view: Incident) -> bool:
         """Whether it was at the same time, or began with the same connection whatever the clocks say."""
         return any(
@@ -76,6 +83,11 @@ class Merger:
             successor = self._by_view[view.successor].id if view.successor in self._by_view else view.successor
         return alerts + self._alert(merged, policy, successor)
 
+    @property
+    def open(self) -> list[Incident]:
+        leads = (merged.lead for merged in self.incidents.values() if merged not in self._closed)
+        return [lead for lead in leads if lead.shown]
+
     def _twin(self, view: Incident, own: Merged | None) -> Merged | None:
         sensors = own.views.keys() if own else {view.sensor}
         others = [
@@ -109,8 +121,7 @@ class Merger:
                 del self._by_key[key]
 
     def _alert(self, merged: Merged, policy: Policy, successor: str | None) -> list[Incident]:
-        views = list(merged.views.values())
-        lead = max(views, key=lambda view: (not view.allowed, not view.notice, not view.successor, view.packets))
+        views, lead = list(merged.views.values()), merged.lead
         outcome = "allowed" if lead.allowed else "notice" if lead.notice else "raised"
         was_raised = merged.counted[-1:] == ["raised"]
         if outcome not in merged.counted:

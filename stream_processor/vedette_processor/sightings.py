@@ -54,6 +54,13 @@ class Sighting(NamedTuple):
         return self.destination_port if has_ports else NO_PORT
 
     @property
+    def beat(self) -> str:
+        """The slowest beat that most of its service's pauses belong to."""
+        m = self.measures
+        beat = "visit" if m["visit_gaps"] > m["burst_gaps"] / 2 else "burst"
+        return beat if m[f"{beat}_gaps"] > m["request_gaps"] / 10 else "request"
+
+    @property
     def is_plain(self) -> bool:
         """Whether a threshold fired on it."""
         return any(self.votes[-len(THRESHOLDS) * len(CLASSES) :])

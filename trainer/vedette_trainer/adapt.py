@@ -83,7 +83,10 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
         )
         candidate.limits = incumbent.limits
         verdict = gate.judge(candidate)
-        report(f"candidate {candidate.bundle.id} is {'refused' if verdict.objections else 'passed'}: {verdict}")
+        outcome.steps += [
+            f"candidate {candidate.bundle.id} is {'refused' if verdict.objections else 'passed'}: {verdict}"
+        ]
+        report(outcome.steps[-1])
         if not verdict.objections:
             return replace(outcome, reason=str(verdict), packed=candidate.bundle.packed)
         outcome.reason = outcome.reason or str(verdict)

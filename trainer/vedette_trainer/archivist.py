@@ -6,18 +6,19 @@ from collections.abc import Iterable
 from pydantic import ValidationError
 
 from vedette_contracts import bundle
+from vedette_contracts.allowance import Allowance
 from vedette_contracts.broker import Broker
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.labels import Label
 from vedette_contracts.offsets import partitions_of
 from vedette_contracts.records import Record, read, reader, record_of
-from vedette_contracts.topics import ALERTS, EVIDENCE, LABELS, MODELS
+from vedette_contracts.topics import ALERTS, EVIDENCE, LABELS, MODELS, RULES
 from vedette_contracts.wire import Message
 from vedette_trainer.history import History
 
 log = logging.getLogger(__name__)
 
-TOPICS = (ALERTS, EVIDENCE, LABELS, MODELS)
+TOPICS = (ALERTS, EVIDENCE, LABELS, MODELS, RULES)
 RECORDS_PER_TRANSACTION = 500
 
 
@@ -60,8 +61,13 @@ class Archivist:
             )
         elif topic == LABELS:
             history.add_label(Label.model_validate_json(record.value))
-        elif record.value:
-            history.add_bundle(bundle.unpack(record.value, topic))
+        elif topic == RULES:
+            history.add_allowance(Allowance.model_validate_json(record.value), published=True)
+        else:
+            promoted = bundle.unpack(record.value, topic) if record.value else None
+            if promoted:
+                history.add_bundle(promoted)
+            history.now_using(record.key.decode(errors="replace"), promoted.id if promoted else None)
 
     def close(self) -> None:
         self._consumer.close()

@@ -9,6 +9,7 @@ from vedette_contracts import bundle
 from vedette_contracts.bundle import CORE, ENSEMBLE, FLOW_ONLY, VOTERS, Bundle, Consensus, Description, Inputs, Probe
 from vedette_contracts.features import COLUMN
 from vedette_processor.consensus import join
+from vedette_processor.drift import profile_of
 from vedette_processor.score import Scorer
 from vedette_processor.voters import Voters
 from vedette_trainer.balance import equal_sample
@@ -74,7 +75,13 @@ def assemble(draft: Draft, validation: Examples, test: Examples, seed: int) -> S
         )
         for features, said in zip(rows.tolist(), voters.votes(rows).tolist(), strict=True)
     ]
+    benign = validation.features[validation.labels == 0]
     description = Description(
-        inputs=draft.inputs, consensus=consensus, probes=probes, metrics=metrics, credits=draft.credits
+        inputs=draft.inputs,
+        consensus=consensus,
+        probes=probes,
+        profile=profile_of(benign, voters.scaler) if len(benign) else {},
+        metrics=metrics,
+        credits=draft.credits,
     )
     return Scorer(bundle.unpack(bundle.pack(description, draft.stored), "that was just built"))

@@ -14,6 +14,7 @@ from vedette_processor.site import Site
 
 NAMED_IN_A_REFUSAL = 3
 NO_POLICY = Policy()
+PROMOTED, REFUSED, UNCHANGED, FAILED = OUTCOMES = ("promoted", "refused", "unchanged", "failed")
 
 
 class Sequence(NamedTuple):
@@ -70,6 +71,7 @@ class Outcome:
     packed: bytes = b""  # the candidate, if it passed
     mistakes: int = 0  # that the incumbent makes
     offers: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)  # what the gate said of each candidate
 
 
 class Gate:

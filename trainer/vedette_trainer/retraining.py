@@ -27,6 +27,7 @@ class Sources:
 def work(sources: Sources, incumbent: bytes, seed: int, pipe: Connection) -> None:
     """Send lines of progress, and then an Outcome or an error."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # if the trainer is gone, end without a word
     from vedette_trainer import captures, rehearsal
     from vedette_trainer.adapt import Material, adapt
     from vedette_trainer.datasets import files

@@ -12,7 +12,7 @@ from vedette_contracts.broker import Broker
 from vedette_contracts.errors import VedetteError
 from vedette_processor.score import first_usable
 from vedette_trainer.archivist import Archivist
-from vedette_trainer.gate import Outcome
+from vedette_trainer.gate import FAILED, OUTCOMES, PROMOTED, REFUSED, UNCHANGED, Outcome
 from vedette_trainer.history import History
 from vedette_trainer.retraining import Retraining, Sources
 
@@ -21,8 +21,6 @@ log = logging.getLogger(__name__)
 METRICS_PORT = 9510
 # Someone who is labelling gets this long to give the next verdict.
 QUIET_SECONDS = 5
-PRUNE_SECONDS = 3600
-PROMOTED, REFUSED, UNCHANGED, FAILED = OUTCOMES = ("promoted", "refused", "unchanged", "failed")
 
 
 class Trainer:
@@ -31,7 +29,7 @@ class Trainer:
         self._broker, self._history, self._sources = broker, history, sources
         self._running: Retraining | None = None
         self._labelled = self._alive = time.monotonic()
-        self._last_label, self._pruned = history.last_label, 0.0
+        self._last_label = history.last_label
         registry = monitoring.new_registry()
         self._outcomes = Counter(
             "vedette_trainer_retrainings", "Retrainings by outcome", ["outcome"], registry=registry
@@ -85,9 +83,7 @@ class Trainer:
         self._alive = now
         if history.last_label != self._last_label:
             self._last_label, self._labelled = history.last_label, now
-        if not self._pruned or now - self._pruned > PRUNE_SECONDS:
-            self._pruned = now
-            history.prune()
+        history.prune()
         values = {
             "incidents": history.one("select count(*) from incidents"),
             "labels": history.one("select count(*) from verdicts"),
@@ -137,7 +133,7 @@ class Trainer:
             news.reason = news.reason if promoted else "another bundle was promoted while this one was trained"
         else:
             outcome = REFUSED if news.mistakes else UNCHANGED
-        self._history.add_retraining(running.last_label, outcome, built.id if built else None, news.reason, news.offers)
+        self._history.add_retraining(running.last_label, outcome, built.id if built else None, news)
         self._outcomes.labels(outcome).inc()
         for line in (f"{outcome}{f' {built.id}' if built else ''}: {news.reason}", *news.offers):
             log.log(logging.INFO if outcome in (PROMOTED, UNCHANGED) else logging.WARNING, "%s", line)

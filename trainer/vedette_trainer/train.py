@@ -21,6 +21,8 @@ from vedette_trainer.captures import Report
 from vedette_trainer.crowding import crowded
 from vedette_trainer.datasets.table import FlowTable
 from vedette_trainer.examples import Examples
+from vedette_trainer.gate import REFUSED, UNCHANGED
+from vedette_trainer.history import History
 from vedette_trainer.metrics import measure
 from vedette_trainer.outputs import write_files
 from vedette_trainer.splits import TEST, TRAIN, VALIDATION, split_groups
@@ -33,6 +35,7 @@ class Job:
     output: Path
     seed: int
     report: Report
+    history: History | None = None  # whose verdicts to learn from
 
 
 def write(job: Job, built: Bundle, **files: bytes) -> str:
@@ -102,26 +105,33 @@ def from_base(job: Job, base: Scorer, rehearsal_path: Path) -> str:
         draft = Draft.of(base.bundle)
         draft.take(flow_only.fit(job.flows, job.seed, job.report))
         base = assemble(draft, known.sets[VALIDATION], known.sets[TEST], job.seed)
-    if not job.entries:
+    if not job.entries and not job.history:
         return write(job, base.bundle)
     labelled = [sequence for entry in job.entries for sequence in captures.sequences_of(entry, base)]
+    last_label = job.history.last_label if job.history else 0
+    labelled += job.history.labelled() if job.history else []
     # Suspect rows come with the sequences, which hold some of them out.
-    rows = Examples.joined([rows for _, rows in captures.metered(job.entries, job.seed, job.report)])
+    metered = captures.metered(job.entries, job.seed, job.report) if job.entries else []
+    rows = Examples.joined([rows for _, rows in metered])
     calm = rows[(rows.labels > 0) | (rehearsal.benign_share(base, rows.features) > 1 - captures.NEARLY)]
     outcome = adapt(base, base, Material(known, labelled, calm), job.seed, job.report)
     for offer in outcome.offers:
         job.report(offer)
+    built = bundle.unpack(outcome.packed, "that was just built") if outcome.packed else None
+    if job.history:
+        result = "passed" if built else REFUSED if outcome.mistakes else UNCHANGED
+        job.history.add_retraining(last_label, result, built.id if built else None, outcome)
     if not outcome.mistakes:
-        return f"{write(job, base.bundle)} Its models are unchanged: they make no mistake on these captures."
-    if not outcome.packed:
+        return f"{write(job, base.bundle)} Its models are unchanged: they make no mistake on what is labelled."
+    if not built:
         raise VedetteError(f"the gate refused: {outcome.reason}")
-    return f"{write(job, bundle.unpack(outcome.packed, 'that was just built'))} The gate passed it: {outcome.reason}."
+    return f"{write(job, built)} The gate passed it: {outcome.reason}."
 
 
 def train(job: Job, base: Callable[[], Scorer], rehearsal_path: Path, *, adapting: bool) -> str:
     """Write the files, and return a line that sums them up."""
-    if not job.entries and not job.flows:
+    if not (job.entries or job.flows or job.history):
         raise VedetteError("there is nothing to train on")
-    if adapting or all(entry.label == BENIGN for entry in job.entries):
+    if adapting or job.history or all(entry.label == BENIGN for entry in job.entries):
         return from_base(job, base(), rehearsal_path)
     return from_scratch(job)

@@ -20,6 +20,7 @@ from vedette_contracts.records import Record
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, GROUP, LARGEST_MESSAGE, SUSPECTS, TOPICS
 from vedette_processor.score import Scorer
+from vedette_processor.worker.allowances import Allowances
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.health import Health
 from vedette_processor.worker.metrics import Metrics
@@ -52,8 +53,13 @@ def credentials(settings: Settings) -> Any:
     )
 
 
+class App(faust.App):
+    def _create_directories(self) -> None:
+        """They are for Tables, and would land in the current folder, which may be read-only."""
+
+
 def faust_app(settings: Settings, name: str = GROUP) -> faust.App:
-    return faust.App(
+    return App(
         name,
         broker=[f"kafka://{address}" for address in settings.broker_addresses],
         broker_credentials=credentials(settings),
@@ -207,6 +213,7 @@ def run_worker(settings: Settings, scorer: Scorer) -> None:
     connected = broker.patiently(lambda: (broker.ensure_topics(*TOPICS), Bundles(broker, scorer, metrics)))
     assert connected
     partitions, bundles = connected
+    broker.patiently(lambda: Allowances(broker, policies, metrics))
     health.follow(progress := Progress(broker, bundles, policies, metrics, partitions[CHECKPOINTS]))
 
     async def work() -> None:

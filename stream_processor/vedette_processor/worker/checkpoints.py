@@ -1,6 +1,7 @@
 """A site's state as a Kafka message: JSON, compressed whole with zstd."""
 
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import pyarrow as pa
 from pydantic import TypeAdapter, ValidationError
@@ -37,7 +38,13 @@ class Checkpoint:
     offset: int
 
 
-ADAPTER = TypeAdapter(Checkpoint)
+@dataclass
+class Sensors:
+    sensors: dict[str, Heard]
+
+
+Part = TypeVar("Part")
+ADAPTER, SENSORS_ONLY = TypeAdapter(Checkpoint), TypeAdapter(Sensors)
 
 
 def encode(checkpoint: Checkpoint) -> Message:
@@ -47,10 +54,18 @@ def encode(checkpoint: Checkpoint) -> Message:
 
 
 def decode(value: bytes, headers: dict[str, bytes]) -> Checkpoint:
+    return unpack(ADAPTER, value, headers)
+
+
+def last_heard(value: bytes, headers: dict[str, bytes]) -> dict[str, float]:
+    return {sensor: heard.time for sensor, heard in unpack(SENSORS_ONLY, value, headers).sensors.items()}
+
+
+def unpack(adapter: TypeAdapter[Part], value: bytes, headers: dict[str, bytes]) -> Part:
     if (version := wire.number(headers, "format")) > FORMAT:
         raise NewerCheckpointError(f"a checkpoint has format {version}, and this version reads up to {FORMAT}: upgrade")
     try:
-        return ADAPTER.validate_json(
+        return adapter.validate_json(
             ZSTD.decompress(value, wire.number(headers, "size", LARGEST_UNPACKED), asbytes=True)
         )
     except (pa.ArrowException, OSError, ValidationError) as error:

@@ -87,6 +87,8 @@ class Keeping:
     def tick(self, settings: Settings, partition: int, *, listening: bool) -> None:
         """Call once a second. Silence counts only while we would have heard: not in an outage, a lag or a freeze."""
         self.show_last_heard()
+        opened = Counter((one.sensor, one.attack, one.severity) for one in self._site.merger.open)
+        self._metrics.readings.open[self.name] = opened
         for sensor, keeper in self._site.keepers.items():
             self._metrics.evicted_cases.inc(keeper.evicted)
             keeper.evicted = 0
@@ -103,6 +105,7 @@ class Keeping:
             self._metrics.last_heard.labels(self.name, sensor).set(heard.time)
 
     def hand_over(self) -> None:
+        self._metrics.readings.open.pop(self.name, None)
         for sensor in self._sensors:
             with suppress(KeyError):
                 self._metrics.last_heard.remove(self.name, sensor)

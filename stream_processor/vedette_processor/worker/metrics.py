@@ -1,6 +1,10 @@
 """The worker's Prometheus metrics. Known series start at zero, and no label holds an address."""
 
+from collections.abc import Callable, Iterator, Mapping
+
 from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import ATTACKS, CLASSES
@@ -8,9 +12,34 @@ from vedette_contracts.monitoring import LATENCY_BUCKETS, new_registry
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
 
 
+class Readings(Collector):
+    """What is worked out only when Prometheus asks."""
+
+    def __init__(self) -> None:
+        # By site, then by sensor, class and severity.
+        self.open: dict[str, Mapping[tuple[str, str, str], int]] = {}
+        self.drift: Callable[[], dict[str, float]] = dict
+
+    def collect(self) -> Iterator[Metric]:
+        incidents = GaugeMetricFamily(
+            "vedette_worker_open_incidents", "Incidents that are open", labels=["site", "sensor", "class", "severity"]
+        )
+        for site, counts in self.open.copy().items():
+            for labels, number in counts.items():
+                incidents.add_metric([site, *labels], number)
+        drift = GaugeMetricFamily(
+            "vedette_worker_input_drift_ratio", "How far recent rows are from benign training rows", labels=["group"]
+        )
+        for group, distance in self.drift().items():
+            drift.add_metric([group], distance)
+        yield from (incidents, drift)
+
+
 class Metrics:
     def __init__(self) -> None:
         self.registry = registry = new_registry()
+        self.readings = Readings()
+        registry.register(self.readings)
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(f"vedette_worker_{name}", meaning, labels, registry=registry)
@@ -35,7 +64,8 @@ class Metrics:
         self.repeats = counter("repeated_messages", "Messages skipped because the state already held them")
         self.gaps = counter("sequence_gaps", "Messages missing from a sensor's sequence")
         self.evicted_cases = counter("evicted_cases", "Cases pushed out of a full keeper")
-        self.policy_refusals = counter("policy_refusals", "Times that a changed policy was refused")
+        self.policy_refusals = counter("policy_refusals", "Times that a changed policy or an allow rule was refused")
+        self.allowances = gauge("allow_rules", "Allow rules from the triage page that hold")
         self.lag = gauge("lag_messages", "Messages waiting in this worker's partitions", "topic")
         self.partitions = gauge("partitions", "Partitions assigned to this worker")
         self.broker_up = gauge("broker_up", "Whether the broker answers")

@@ -1,4 +1,4 @@
-"""The scoring agent's work: a batch of rows in, its suspects out. It keeps no state."""
+"""The scoring agent's work: a batch of rows in, its suspects out. It keeps no state that alerts depend on."""
 
 import time
 
@@ -9,6 +9,7 @@ from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import CLASSES
 from vedette_contracts.records import Record
 from vedette_contracts.topics import SUSPECTS
+from vedette_processor.drift import RecentRows
 from vedette_processor.score import Suspects
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.messages import encode_suspects
@@ -20,6 +21,12 @@ class Scoring:
     def __init__(self, bundles: Bundles, outputs: Outputs, metrics: Metrics) -> None:
         self._bundles, self._outputs, self._metrics = bundles, outputs, metrics
         self._queue_seconds = metrics.stage_seconds.labels("queue")
+        self._recent = RecentRows()
+        metrics.readings.drift = self._drift
+
+    def _drift(self) -> dict[str, float]:
+        scorer = self._bundles.scorer
+        return self._recent.drift(scorer.bundle.description.profile, scorer.voters.scaler)
 
     def take(self, record: Record) -> None:
         envelope = wire.envelope_of(record.headers)
@@ -27,6 +34,7 @@ class Scoring:
         suspects = self._bundles.scorer.score(batch)
         self._outputs.send(SUSPECTS, envelope.site, encode_suspects(envelope, suspects))
         self._queue_seconds.observe(max(time.time() - record.time, 0))
+        self._recent.add(batch.features)
         self._metrics.rows.inc(len(batch.rows))
         if len(suspects.votes):
             self._count_votes(suspects)

@@ -1,0 +1,46 @@
+"""Follows the allow rules that the triage page publishes."""
+
+import logging
+import threading
+
+from pydantic import ValidationError
+
+from vedette_contracts.allowance import Allowance, rules_by_site
+from vedette_contracts.broker import Broker
+from vedette_contracts.offsets import ends, partitions_of
+from vedette_contracts.policy import Policies
+from vedette_contracts.records import Record, read_all, reader, record_of
+from vedette_contracts.topics import RULES
+from vedette_processor.worker.metrics import Metrics
+
+log = logging.getLogger(__name__)
+
+
+class Allowances:
+    """Those that exist hold before the first row is judged."""
+
+    def __init__(self, broker: Broker, policies: Policies, metrics: Metrics) -> None:
+        self._broker, self._policies, self._metrics = broker, policies, metrics
+        self._latest: dict[str, Allowance] = {}
+        self._starts = ends(broker, partitions_of(broker, RULES))
+        self._take(list(read_all(broker, RULES)))
+        threading.Thread(target=self._follow, daemon=True).start()
+
+    def _follow(self) -> None:
+        consumer = reader(self._broker, self._starts)
+        while True:
+            if (first := consumer.poll(60)) is not None:
+                self._take([record_of(one) for one in (first, *consumer.consume(1000, 0)) if not one.error()])
+
+    def _take(self, records: list[Record]) -> None:
+        for record in records:
+            try:
+                allowance = Allowance.model_validate_json(record.value)
+            except ValidationError:
+                self._metrics.policy_refusals.inc()
+                log.warning("skipped offset %d of %s, which is not an allow rule", record.offset, RULES)
+            else:
+                self._latest[allowance.id] = allowance
+        self._latest = {id: allowance for id, allowance in self._latest.items() if allowance.holds}
+        self._policies.also_allow(rules_by_site(list(self._latest.values())))
+        self._metrics.allowances.set(len(self._latest))
