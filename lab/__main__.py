@@ -43,11 +43,12 @@ def widen(
 
 
 @app.command()
-def demo(output: Path = Path("examples/demo.pcap.gz")) -> None:
-    """Make the example capture from the recordings."""
-    from lab.demo import write_demo
+def demo(output: Path = Path("examples")) -> None:
+    """Make the example captures from the recordings."""
+    from lab.demo import EXAMPLES, write_demo
 
-    write_demo(output)
+    for name in EXAMPLES:
+        write_demo(output / name)
 
 
 app()

@@ -134,7 +134,7 @@ class Cluster:
             worker.says("working on")
         return workers
 
-    def start_broker(self, **variables: Any) -> None:
+    def start_broker(self, command: list[str] | None = None, **variables: Any) -> None:
         def answers() -> bool:
             if not kafka.running:
                 raise RuntimeError(f"Kafka did not start:\n{kafka.log}")
@@ -143,7 +143,8 @@ class Cluster:
             except BrokerAwayError:
                 return False
 
-        kafka = self._kafka = self.start([str(RUN_KAFKA), str(self.port), str(self.folder / "kafka")], **variables)
+        command = command or [str(RUN_KAFKA), str(self.port), str(self.folder / "kafka")]
+        kafka = self._kafka = self.start(command, **variables)
         self.processes.remove(kafka)
         wait_for(answers, "the broker", 600)  # the first start fetches it
 

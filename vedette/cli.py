@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from vedette.commands import bundles, detect, files, learning, service
+from vedette.commands import bundles, console, detect, doctor, files, learning, service
 from vedette_contracts.errors import VedetteError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,8 +20,10 @@ for command in (
     service.sensor,
     service.worker,
     service.alerts,
+    console.console,
     learning.trainer,
     learning.label,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(bundles.app, name="bundle")

@@ -1,14 +1,16 @@
 """All the stages in one process, with no broker."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from vedette_contracts import bundle
 from vedette_contracts.incident import Incident, final_states
 from vedette_contracts.policy import Policies
-from vedette_contracts.rows import Batch
+from vedette_contracts.rows import Batch, in_order
 from vedette_contracts.settings import Settings
+from vedette_contracts.timeline import Timeline
 from vedette_processor.score import Scorer
 from vedette_processor.site import Site
 from vedette_sensor.meter import Meter, Sizes
@@ -16,6 +18,7 @@ from vedette_sensor.reading import Examined, PathLike, Progress, Reading
 
 SHIPPED_BUNDLE = Path(__file__).with_name("default.vedette")
 SHIPPED_REHEARSAL = Path(__file__).with_name("rehearsal.npz")
+TRAFFIC_BUCKETS = 200
 
 
 class Detection(list[Incident]):
@@ -26,6 +29,12 @@ class Detection(list[Incident]):
         self.rows = 0
         self.suspects = 0
         self.earlier = 0  # incidents of a long live run that are no longer listed
+        # Only if the detector is illustrated: rows by incident, and packets over time by file, or under None for all.
+        self.evidence: dict[str, list[Batch]] = {}
+        self.traffic: dict[str | None, Timeline] = {}
+
+    def evidence_of(self, incident: str) -> Batch | None:
+        return in_order(self.evidence.get(incident, []))
 
 
 def load_scorer(settings: Settings) -> Scorer:
@@ -36,20 +45,39 @@ def load_scorer(settings: Settings) -> Scorer:
 class Detector:
     scorer: Scorer
     settings: Settings
+    illustrated: bool = False
     policies: Policies = field(init=False)
 
     def __post_init__(self) -> None:
         self.policies = Policies(self.settings.policy)
 
-    def alerts(self, batches: Iterable[Batch], detection: Detection) -> Iterator[Incident]:
-        """Every opening, update and closing. The counts go to `detection`."""
-        site, sensor = Site(self.settings.site, notices=self.settings.notices), self.settings.sensor
+    def charted(self, meter: Meter, detection: Detection, file: str | None) -> Meter:
+        if self.illustrated:
+            meter.traffic = detection.traffic.setdefault(file, Timeline(TRAFFIC_BUCKETS))
+        return meter
+
+    def alerts(
+        self, batches: Iterable[Batch], detection: Detection, keep: Callable[[str, Batch], None] | None = None
+    ) -> Iterator[Incident]:
+        """Every opening, update and closing. The counts go to `detection`, and evidence to `keep`."""
+        settings, sensor = self.settings, self.settings.sensor
+        site = Site(settings.site, sampling=bool(self.illustrated or keep), notices=settings.notices)
+
+        def with_evidence(alerts: list[Incident]) -> list[Incident]:
+            for incident, rows in site.evidence:
+                if self.illustrated:
+                    detection.evidence.setdefault(incident, []).append(rows)
+                if keep:
+                    keep(incident, rows)
+            site.evidence.clear()
+            return alerts
+
         for batch in batches:
             suspects = self.scorer.score(batch)
             detection.rows += len(batch.rows)
             detection.suspects += len(suspects.votes)
-            yield from site.observe(sensor, suspects, self.policies.of(self.settings.site))
-        yield from site.finish(sensor, self.policies.of(self.settings.site))
+            yield from with_evidence(site.observe(sensor, suspects, self.policies.of(settings.site)))
+        yield from with_evidence(site.finish(sensor, self.policies.of(settings.site)))
         detection.examined.counters += site.counters
 
     def files(
@@ -57,7 +85,9 @@ class Detector:
     ) -> Detection:
         detection = Detection()
         for files in [[path] for path in paths] if separately else [paths]:
-            reading = Reading(files, Meter(sizes=Sizes.holding(self.settings.max_flows)), detection.examined, progress)
+            meter = Meter(sizes=Sizes.holding(self.settings.max_flows))
+            self.charted(meter, detection, os.fspath(files[0]) if separately else None)
+            reading = Reading(files, meter, detection.examined, progress)
             found = final_states(self.alerts(reading, detection), notices=self.settings.notices)
             detection += [replace(incident, file=reading.file_of(incident.first_flow)) for incident in found]
         return detection

@@ -6,11 +6,7 @@ from rich.text import Text
 
 from vedette import terminal
 from vedette.notify import Alert, News
-from vedette_contracts.classes import SEVERITIES
-
-# How many incidents a live run keeps for its closing table.
-LATEST_KEPT = 1000
-SEVERITY_NAMES = {number: name for name, number in SEVERITIES.items()}
+from vedette_contracts.classes import SEVERITY_NAMES
 
 
 class AlertPrinter:

@@ -1,6 +1,14 @@
-"""Writes docs/features.md from the declarations."""
+"""Writes the parts of docs/ that are generated from the code: `python -m vedette.reference`."""
 
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from vedette_contracts.alert import Alert, EveAlert
+from vedette_contracts.allowance import Allowance
 from vedette_contracts.features import FLOW_FEATURES, RANGES, RHYTHM_FEATURES, WINDOWS
+from vedette_contracts.labels import Label
 
 INTRODUCTION = """# Features
 
@@ -28,5 +36,16 @@ def features_page() -> str:
     return "\n".join(lines)
 
 
+def schema(model: type[BaseModel]) -> str:
+    draft = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(draft | model.model_json_schema(), indent=1) + "\n"
+
+
+def generated() -> dict[str, str]:
+    models: dict[str, type[BaseModel]] = {"alert": Alert, "alert-eve": EveAlert, "label": Label, "rule": Allowance}
+    return {"features.md": features_page()} | {f"schemas/{name}.json": schema(one) for name, one in models.items()}
+
+
 if __name__ == "__main__":
-    print(features_page(), end="")
+    for name, text in generated().items():
+        Path("docs", name).write_text(text)

@@ -1,7 +1,6 @@
 import json
-import time
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,9 +9,9 @@ from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
 
 if TYPE_CHECKING:
+    from vedette.console.local import LocalDesk
     from vedette.detection import Detection, Detector
     from vedette.notify import Notifier
-    from vedette_contracts.rows import Batch
 
 
 def detect(
@@ -21,6 +20,8 @@ def detect(
     interface: o.Interface = None,
     filter: o.Filter = None,
     format: o.Format = None,
+    report: Annotated[Path | None, o.option("OUT.html", "Also write a self-contained report.")] = None,
+    console: Annotated[bool, typer.Option("--console", help="Keep a history, and serve the triage page.")] = False,
     separately: Annotated[bool, typer.Option("--separately", help="The files are not one rotated capture.")] = False,
     policy: o.Policy = None,
     notices: o.Notices = None,
@@ -31,64 +32,73 @@ def detect(
     site: o.Site = None,
     max_flows: o.MaxFlows = None,
     bundle: o.Bundle = None,
+    history: o.History = None,
+    console_address: o.ConsoleAddress = None,
     config: o.Config = None,
 ) -> None:
     """Find the incidents in captures, or on an interface. It needs no broker."""
     if bool(files) == bool(interface) or (filter and files):
         raise VedetteError("give either capture files, or --interface with an optional --filter")
+    # `--report *.pcap` would otherwise write over the first capture.
+    if report and report.suffix.lower() not in (".html", ".htm"):
+        raise VedetteError(f"the report {report} must have a name that ends in .html")
     from vedette import tables, terminal
     from vedette.detection import Detector, load_scorer
     from vedette.notify import Notifier
+    from vedette_contracts.files import check_writable, replacing
     from vedette_sensor.capture import check_readable
 
     settings = o.settings_of(context)
     check_readable(files or [])
+    if report:
+        check_writable(report)
     terminal.announce_compiling()
     terminal.show_logs(timed=bool(interface))
-    console = terminal.console(errors=settings.format != "table")
-    with closing(Notifier(settings)) as notifier:
-        detector = Detector(load_scorer(settings), settings)
+    screen = terminal.console(errors=settings.format != "table")
+    with ExitStack() as stack:
+        notifier = stack.enter_context(closing(Notifier(settings)))
+        detector = Detector(load_scorer(settings), settings, illustrated=bool(report or (console and files)))
+        desk = open_desk(stack, detector, live=bool(interface)) if console else None
         if interface:
-            detection = watch(detector, interface, filter, notifier)
+            from vedette.watching import watch
+
+            detection = watch(detector, interface, filter, notifier, desk, terminal.stop_on_signals())
         else:
             with terminal.progress("Reading", terminal.total_size(files or [])) as advance:
                 detection = detector.files(files or [], separately=separately, progress=advance)
-            for incident in detection:
-                notifier.notify(incident.ecs())
-                if settings.format != "table":
-                    print(json.dumps(getattr(incident, settings.format)()), flush=True)
+        if report:
+            from vedette.pages.report import write_report
+
+            with replacing(report) as partial:
+                write_report(partial, detection, files or [f"Interface {interface}"], detector.scorer.bundle.id)
+        if files:
+            pass_on(detection, settings.format, notifier, desk)
         if settings.format == "table":
-            tables.show_detection(console, detection, by_file=separately)
-        console.print(tables.verdict(detection), tables.summary(detection.examined))
+            tables.show_detection(screen, detection, by_file=separately)
+        screen.print(tables.verdict(detection), tables.summary(detection.examined))
+        if desk and files:
+            stop = terminal.stop_on_signals()
+            terminal.say("the triage page stays open until Ctrl-C")
+            stop.wait()
     o.finish(detection.examined.problems)
 
 
-def watch(detector: "Detector", interface: str, expression: str | None, notifier: "Notifier") -> "Detection":
-    """Print alerts as they come, until a signal. Return the latest incidents, for a closing table."""
-    from vedette import terminal
-    from vedette.detection import Detection
-    from vedette.printing import LATEST_KEPT, AlertPrinter
-    from vedette_contracts.incident import Incident, final_states
-    from vedette_sensor.live import Live, live_meter
+def open_desk(stack: ExitStack, detector: "Detector", *, live: bool) -> "LocalDesk":
+    with o.needing("console"):
+        from vedette.console.local import LocalDesk
+        from vedette.console.server import serving
 
-    live = Live(interface, expression, live_meter(detector.settings.max_flows), terminal.stop_on_signals())
-    detection, printer, latest = Detection(), AlertPrinter(detector.settings.format), dict[str, Incident]()
+    desk = stack.enter_context(closing(LocalDesk(detector, live=live)))
+    stack.enter_context(serving(desk))
+    return desk
 
-    def following_the_policy(batches: Iterable["Batch"]) -> Iterator["Batch"]:
-        due = 0.0
-        for batch in batches:
-            if time.monotonic() >= due:
-                due = time.monotonic() + 1
-                detector.policies.refresh()
-            yield batch
 
-    for alert in detector.alerts(following_the_policy(live), detection):
-        printer.show(alert.eve() if detector.settings.format == "eve" else alert.ecs())
-        notifier.notify(alert.ecs())
-        latest[alert.id] = alert
-        if len(latest) > LATEST_KEPT:
-            detection.earlier += len(final_states([latest.pop(next(iter(latest)))]))
-    counters, detection.examined = detection.examined.counters, live.examined
-    detection.examined.counters += counters
-    detection += final_states(latest.values(), notices=detector.settings.notices)
-    return detection
+def pass_on(detection: "Detection", format: str, notifier: "Notifier", desk: "LocalDesk | None") -> None:
+    for incident in detection:
+        notifier.notify(incident.ecs())
+        if format != "table":
+            print(json.dumps(getattr(incident, format)()), flush=True)
+        if desk:
+            desk.add_alert(incident)
+            for batch in detection.evidence.get(incident.id, ()):
+                desk.add_evidence(incident.id, batch)

@@ -43,14 +43,17 @@ def train(
     adapt: Annotated[
         bool, typer.Option("--adapt", help="Add to the shipped bundle, even with captures of attacks.")
     ] = False,
+    history: Annotated[Path | None, o.option("FILE", "Adapt to the verdicts in this history.")] = None,
     bundle: o.Bundle = None,
     seed: Annotated[int, typer.Option(min=0, max=2**31, help="Decides the split and the models.")] = 0,
     config: o.Config = None,
 ) -> None:
     """Build a bundle from labelled captures. Given only benign ones, or only flow files, adapt the shipped bundle."""
     paths = all_flows(flows, more)
-    if not (paths or captures) or (recipe and (captures or adapt)):
-        raise VedetteError("give --captures, --flows or both; a --recipe takes --flows alone")
+    if not (paths or captures or history) or (recipe and (captures or adapt or history)):
+        raise VedetteError("give --captures, --flows or --history; a --recipe takes --flows alone")
+    if history and not history.is_file():
+        raise VedetteError(f"there is no history {history}")
     from vedette import terminal
     from vedette.detection import SHIPPED_REHEARSAL, load_scorer
     from vedette_contracts.manifest import read
@@ -67,9 +70,10 @@ def train(
         if recipe:
             summary = import_module(f"vedette_trainer.recipes.{recipe}").run(tables, output, seed, terminal.say)
         else:
+            from vedette_trainer.history import History
             from vedette_trainer.train import Job, train
 
-            job = Job(entries, tables, output, seed, terminal.say)
+            job = Job(entries, tables, output, seed, terminal.say, History(history) if history else None)
             summary = train(job, lambda: load_scorer(settings), SHIPPED_REHEARSAL, adapting=adapt)
     print(terminal.printable(summary))
 
@@ -97,9 +101,10 @@ def trainer(
     settings, paths = o.settings_of(context), all_flows(flows, more)
     with o.needing("trainer"):
         from vedette_trainer.captures import trainable
+        from vedette_trainer.gate import FAILED, REFUSED
         from vedette_trainer.history import History
         from vedette_trainer.retraining import Sources
-        from vedette_trainer.service import FAILED, REFUSED, Trainer
+        from vedette_trainer.service import Trainer
     if missing := [path for path in paths if not path.exists()]:
         raise VedetteError(f"cannot read {missing[0]}: No such file or directory")
     terminal.show_logs(timed=True)

@@ -33,6 +33,7 @@ MaxFlows = Annotated[int | None, option("N", "Size of the flow table. The other 
 Brokers = Annotated[str | None, option("HOST:PORT,...", "Kafka. The default is 127.0.0.1:9092.")]
 Metrics = Annotated[str | None, option("[HOST:]PORT|off", "Where to serve /metrics and /health.")]
 History = Annotated[Path | None, option("FILE", "The SQLite history. The default is in the user's data folder.")]
+ConsoleAddress = Annotated[str | None, option("[HOST:]PORT", "Where to serve the page. The default is loopback.")]
 Notices = Annotated[bool | None, typer.Option("--notices", help="Also report check-ins that may be polling.")]
 Webhook = Annotated[str | None, option("URL", "POST each alert there, as ECS.")]
 Syslog = Annotated[str | None, option("[tcp://]HOST[:PORT]|PATH", "Send each alert to syslog, as ECS.")]

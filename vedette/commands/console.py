@@ -1,0 +1,29 @@
+from typing import Annotated
+
+import typer
+
+from vedette.commands import options as o
+
+
+def console(
+    context: typer.Context,
+    offline: Annotated[bool, typer.Option("--offline", help="Use the history alone, with no broker.")] = False,
+    console_address: o.ConsoleAddress = None,
+    history: o.History = None,
+    brokers: o.Brokers = None,
+    config: o.Config = None,
+) -> None:
+    """Serve the triage page: follow incidents, and give verdicts and allow rules."""
+    from vedette import terminal
+
+    settings = o.settings_of(context)
+    with o.needing("console"):
+        from vedette.console.connected import ConnectedDesk
+        from vedette.console.desk import Desk
+        from vedette.console.server import serving
+    terminal.show_logs(timed=True)
+    desk, stop = (Desk if offline else ConnectedDesk)(settings), terminal.stop_on_signals()
+    with serving(desk):
+        if isinstance(desk, ConnectedDesk):
+            desk.follow(stop)
+        stop.wait()

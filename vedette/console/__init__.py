@@ -1,0 +1,1 @@
+"""The triage page: its queries, its server, and where its decisions go."""

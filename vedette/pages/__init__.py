@@ -1,0 +1,1 @@
+"""The report and the triage page, which share the view of an incident."""
