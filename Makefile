@@ -6,7 +6,8 @@ PUBLIC ?= ../shared/data/captures/manifest.csv
 FLOWS ?= ../shared/data/flows/*.parquet
 
 TEST_PROGRAMS := git:git tshark:tshark ip:iproute2 nft:nftables ethtool:ethtool tcpdump:tcpdump nmap:nmap \
-	java:default-jre-headless mvn:maven openssl:openssl setpriv:util-linux
+	java:default-jre-headless mvn:maven openssl:openssl setpriv:util-linux chromium:chromium \
+	prometheus:prometheus promtool:prometheus systemd-analyze:systemd
 LAB_PROGRAMS := $(TEST_PROGRAMS) ab:apache2-utils apache2:apache2 curl:curl dig:dnsutils dirb:dirb \
 	dnsmasq:dnsmasq-base ffuf:ffuf gobuster:gobuster hping3:hping3 hydra:hydra iperf3:iperf3 \
 	mariadbd:mariadb-server medusa:medusa ncrack:ncrack nginx:nginx pg_ctlcluster:postgresql \
@@ -14,13 +15,18 @@ LAB_PROGRAMS := $(TEST_PROGRAMS) ab:apache2-utils apache2:apache2 curl:curl dig:
 	sqlmap:sqlmap sshd:openssh-server sshpass:sshpass traceroute:traceroute vsftpd:vsftpd wapiti:wapiti \
 	wfuzz:wfuzz wget:wget wrk:wrk
 
-.PHONY: demo test lint bundle recordings benchmark soak
+.PHONY: demo lab test lint bundle recordings benchmark soak
 
 demo: .venv/installed
 	$(BIN)/vedette detect examples/demo.pcap.gz
 
+lab: .venv/installed-dev
+	@infra/install-programs java:default-jre-headless mvn:maven prometheus:prometheus
+	@exec $(BIN)/python -m infra.local $(OPTIONS)
+
 test: .venv/installed-dev
 	@infra/install-programs $(TEST_PROGRAMS) || echo "Tests that need the missing programs will skip."
+	@infra/install-compose || echo "The check of the compose files will skip."
 	$(BIN)/pytest
 
 lint: .venv/installed-dev
@@ -57,5 +63,5 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --quiet --editable '.[trainer,worker,dev]'
+	$(BIN)/pip install --quiet --editable '.[trainer,worker,console,dev]'
 	@touch $@ .venv/installed

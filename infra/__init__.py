@@ -1,0 +1,1 @@
+"""Runs and configures the service. None of it is in the wheel."""
