@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from lab import cluster as clusters
+from lab.browser import chromium
 from lab.tap import Tap
 from vedette.detection import load_scorer
 from vedette_contracts.settings import Settings
@@ -100,3 +101,29 @@ def receiver():
 def any_size(monkeypatch):
     """Lets a handful of rows be an attack of any class, so that tests of other rules stay short."""
     monkeypatch.setattr("vedette_processor.cases.SMALLEST", {})
+
+
+@pytest.fixture
+def local(tmp_path):
+    """Starts processes, with no broker."""
+    with contextlib.closing(clusters.Cluster(tmp_path)) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def browser(need):
+    need(shutil.which("chromium"), "the pages are tested in Chromium")
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def page(browser):
+    """It fails the test if a script fails, or if the page breaks its own content policy."""
+    with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
+        opened, faults = context.new_page(), []
+        opened.on("pageerror", lambda error: faults.append(str(error)))
+        opened.on("dialog", lambda dialog: faults.append(dialog.message))
+        opened.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+        yield opened
+    assert faults == []

@@ -20,6 +20,9 @@ RECORDINGS = ROOT / "lab/recordings"
 EPOCH = 1_700_000_000
 CLIENT, SERVER = "10.0.0.1", "10.0.0.2"
 FLAGS = {"F": 1, "S": 2, "R": 4, "P": 8, "A": 16}
+HOSTILE = '"><img src=x onerror=alert(1)>{{7*7}}'
+ONLY_NET_RAW = ("setpriv", "--bounding-set", "-all,+net_raw", "--inh-caps", "-all")
+NO_CAPABILITIES = ("setpriv", "--bounding-set", "-all", "--inh-caps", "-all")
 
 
 def vedette(*arguments, stdin=None, **variables):
@@ -33,6 +36,10 @@ def vedette(*arguments, stdin=None, **variables):
     done.stderr = "".join(line for line in done.stderr.splitlines(True) if "compiling" not in line)
     assert "Traceback" not in done.stderr, done.stderr
     return done
+
+
+def sticks_out(page):
+    return page.evaluate("document.documentElement.scrollWidth > innerWidth")
 
 
 def pcap(frames, link_type=1, order="<"):

@@ -3,7 +3,7 @@ import re
 from support import DEMO, ROOT
 
 import vedette
-from vedette.reference import features_page
+from vedette.reference import generated
 from vedette_contracts.settings import Settings
 
 
@@ -11,8 +11,8 @@ def block(page, language):
     return re.search(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
 
 
-def test_the_features_page_is_current():
-    assert (ROOT / "docs/features.md").read_text() == features_page()
+def test_what_is_generated_is_current():
+    assert {name: (ROOT / "docs" / name).read_text() for name in generated()} == generated()
 
 
 def test_every_setting_is_documented():

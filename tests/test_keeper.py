@@ -112,3 +112,8 @@ def test_a_check_in_that_the_site_can_explain_is_a_notice_shown_only_on_request(
 def test_a_crowd_that_comes_later_does_not_turn_an_incident_into_a_notice():
     (incident,) = incidents(run(BOT), run(BOT, 20, destination_long_peers=50))
     assert incident.shown
+
+
+def test_a_short_attack_is_told_whole_ten_seconds_on_without_waiting_to_close():
+    opened, updated, closed = alerts(scan(count=40), [verdict(11, BENIGN), verdict(60, BENIGN)], step=1)
+    assert [(one.flows, one.closed) for one in (opened, updated, closed)] == [(4, False), (40, False), (40, True)]

@@ -13,11 +13,14 @@ from support import vedette as run
 import vedette
 from lab import effects, traces
 from lab.cluster import wait_for
+from vedette.console import status
+from vedette.console.desk import Desk
 from vedette.detection import SHIPPED_BUNDLE, SHIPPED_REHEARSAL
 from vedette_contracts import bundle, offsets, wire
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.labels import Label
 from vedette_contracts.rows import IPV4_PREFIX, Batch
+from vedette_contracts.settings import Settings
 from vedette_contracts.topics import MODELS
 from vedette_trainer import history, rehearsal
 from vedette_trainer.gate import mistakes
@@ -86,6 +89,18 @@ def test_a_benign_capture_adapts_the_shipped_bundle_with_no_broker(tmp_path):
     assert vedette.detect(fresh, bundle=tmp_path / "model.vedette") == []
     assert len(vedette.detect(DEMO, bundle=tmp_path / "model.vedette")) == 4
     assert "It was adapted from bundle" in (tmp_path / "model-card.html").read_text()
+
+
+def test_verdicts_given_with_no_broker_train_a_bundle_and_the_history_says_so(local, tmp_path):
+    ours, path = saved(tmp_path, "ours", poller(1), poller(2)), tmp_path / "history"
+    local.vedette("detect", ours, "--console", "--history", path, "--console-address", 0).says("Ctrl-C").stop()
+    desk = Desk(Settings(history=path))
+    desk.judge([incident.id for incident in vedette.detect(ours)], "Benign")
+    assert "The gate passed it" in run("train", "--history", path, "--output", tmp_path).stdout
+    assert vedette.detect(saved(tmp_path, "fresh", poller(9)), bundle=tmp_path / "model.vedette") == []
+    learning = status.learning(History(path), "default", None)
+    assert (learning.waiting, learning.retrainings[0].outcome) == (0, "passed")
+    assert "is passed" in learning.retrainings[0].notes[-1]
 
 
 def test_flow_files_alone_refit_the_flow_only_members(shared, tmp_path):

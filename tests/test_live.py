@@ -4,27 +4,15 @@ import json
 import signal
 
 import numpy as np
-import pytest
 from confluent_kafka import Consumer
-from support import packet, trace
+from support import NO_CAPABILITIES, ONLY_NET_RAW, packet, trace
 from support import vedette as run
 
-from lab.cluster import Cluster, wait_for
+from lab.cluster import wait_for
 from vedette_contracts.broker import Broker
 from vedette_contracts.rows import TCP
 from vedette_contracts.settings import Settings
 from vedette_sensor.uplink import Uplink
-
-ONLY_NET_RAW = ("setpriv", "--bounding-set", "-all,+net_raw", "--inh-caps", "-all")
-NO_CAPABILITIES = ("setpriv", "--bounding-set", "-all", "--inh-caps", "-all")
-
-
-@pytest.fixture
-def local(tmp_path):
-    """Starts processes, with no broker."""
-    cluster = Cluster(tmp_path)
-    yield cluster
-    cluster.close()
 
 
 def test_a_real_scan_reaches_a_plain_consumer_as_one_incident(cluster, tap):

@@ -7,7 +7,10 @@ from support import RECORDINGS, ROOT
 from verdicts import DEFAULT_POLICY
 
 import vedette
+from vedette.console import listing
+from vedette.pages.view import incident_view
 from vedette_contracts import wire
+from vedette_contracts.allowance import Allowance
 from vedette_contracts.labels import Label
 from vedette_processor.site import Site
 from vedette_processor.worker import checkpoints
@@ -50,3 +53,21 @@ def test_a_checkpoint_goes_on_with_its_open_incident(stored):
 def test_a_history(stored):
     (sequence,) = History(stored / "history.sqlite").labelled()
     assert (sequence.label, len(sequence.batch.rows) > 3) == ("Benign", True)
+
+
+def test_a_first_history_gains_its_listing(stored):
+    history = History(stored / "history.sqlite")
+    (entry,) = listing.page(history, listing.Filters())["incidents"]
+    assert (entry["class"], entry["verdict"]) == ("Port Scan", "Benign")
+    assert "Sample flows" in incident_view(history.alert(entry["id"]), history.evidence(entry["id"]))
+
+
+def test_a_second_history_and_its_allow_rule(tmp_path):
+    stored = shutil.copytree(ROOT / "tests/stored/2", tmp_path / "2")
+    history, rule = (
+        History(stored / "history.sqlite"),
+        Allowance.model_validate_json((stored / "rule.json").read_text()),
+    )
+    assert (history.allowances(), len(history.labelled())) == ([rule], 2)
+    (allowed,) = listing.page(history, listing.Filters(state="allowed"))["incidents"]
+    assert Allowance.covering(history.alert(allowed["id"])).id == rule.id

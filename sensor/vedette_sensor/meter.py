@@ -9,6 +9,7 @@ from numba import uint64
 
 from vedette_contracts.kernels import Record, inlined, kernel, stage
 from vedette_contracts.rows import SECOND, TICK, Batch
+from vedette_contracts.timeline import Timeline
 from vedette_sensor import flows as f
 from vedette_sensor.conversation import count_packet
 from vedette_sensor.describe import Output, new_output, write_rows
@@ -145,6 +146,7 @@ class Meter:
 
     def __init__(self, *, thinning: bool = True, sizes: Sizes = Sizes(), seed: int = 0x5EED) -> None:
         self.sizes = sizes
+        self.traffic: Timeline | None = None  # counts the packets over time, if set
         self._tables = Tables(
             table(1, STATE),
             f.new_flow_table(sizes.flows),
@@ -160,6 +162,8 @@ class Meter:
         self._state["seed"], self._state["thinning"] = seed, thinning
 
     def feed(self, packets: np.ndarray) -> Iterator[Batch]:
+        if self.traffic:
+            self.traffic.count(packets["time"])
         yield from self._run(packets, ending=False)
 
     def advance(self, stamp: int) -> Iterator[Batch]:
