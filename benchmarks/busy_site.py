@@ -11,7 +11,7 @@ import numpy as np
 import vedette
 from benchmarks.measure import verdict
 from benchmarks.mixed_capture import HOUR, START
-from lab import effects, traces
+from lab import containers, effects, traces
 from lab.network import CLIENTS, SERVERS
 from lab.widen import Original, lab_originals, on_another_network
 from vedette.evaluation import Evaluation, judge
@@ -111,7 +111,7 @@ def main() -> None:
     options = parser.parse_args()
     entries, rng = manifest.read(options.manifest), np.random.default_rng(options.seed)
     day, path = ordinary_day(entries, rng), Path("build/busy-site.pcap")
-    traces.write(traces.merged(*day), path)
+    containers.write(traces.merged(*day), path)
     quiet = vedette.detect(path, bundle=options.bundle)
     print(
         f"An ordinary day: {quiet.examined.packets:,} packets, {quiet.examined.flows:,} flows, {len(quiet)} incidents"
@@ -123,7 +123,7 @@ def main() -> None:
     for entry in (entry for entry in entries if entry.label != BENIGN):
         judge(alone, [entry], vedette.detect(entry.path, bundle=options.bundle))
     caught = [planted(attempt.entry, number, rng) for number, attempt in enumerate(alone.attempts) if attempt.matching]
-    traces.write(traces.merged(*day, *(part for _, parts in caught for part in parts)), path)
+    containers.write(traces.merged(*day, *(part for _, parts in caught for part in parts)), path)
     judge(among, [entry for entry, _ in caught], vedette.detect(path, bundle=options.bundle))
     for attempt in among.attempts:
         if not attempt.matching:

@@ -45,11 +45,11 @@ def only(scorer: Scorer, voters: set[str]) -> Scorer:
 
 
 def line_ups(scorer: Scorer) -> dict[str, Scorer]:
-    members = set(scorer.bundle.models)
+    members = set(scorer.bundle.members)
     everyone = members | set(THRESHOLDS)
     chosen = {"INT8 network alone": {NETWORK}, "Ensemble alone": set(ENSEMBLE), "**Full consensus**": everyone}
     chosen["Every threshold off"] = members
-    for voter in (*scorer.bundle.models, *THRESHOLDS):
+    for voter in (*scorer.bundle.members, *THRESHOLDS):
         chosen[
             f"Without {voter}" + " (it has no weight)" * (voter not in CORE and not scorer.consensus.weights[voter])
         ] = everyone - {voter}

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lab import traces
+from lab import containers, traces
 from lab.network import CLIENTS, SERVERS
 from lab.record import write_manifest
 from lab.widen import lab_originals, on_another_network
@@ -57,7 +57,7 @@ def build(folder: Path, packets: int, flows: int, seed: int = 0) -> None:
             parts.append(placed(trace[trace["time"] < trace["time"][0] + HOUR], network, rng))
             source, destination = (moved(side.range(one.take.ipv6), network) for side in (CLIENTS, SERVERS))
             rows.append({"label": one.label, "source": source, "destination": destination, "what": one.take.what})
-    traces.write(traces.merged(*parts), folder / "mixed.pcap")
+    containers.write(traces.merged(*parts), folder / "mixed.pcap")
     rows = [row | {"file": "mixed.pcap"} for row in (*rows, {"label": BENIGN})]
     write_manifest(folder, rows, ["file", "label", "source", "destination", "what"])
 

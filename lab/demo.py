@@ -4,7 +4,7 @@ import gzip
 import io
 from pathlib import Path
 
-from lab import effects, traces
+from lab import containers, effects, traces
 from lab.network import CLIENTS, SERVERS
 from lab.record import RECORDINGS
 from vedette_contracts.rows import SECOND
@@ -49,5 +49,5 @@ def write_demo(path: Path) -> None:
                 traces.rename(trace, side.address(0, ipv6), side.address(host, ipv6))
         parts.append(trace[trace["time"] < START + seconds * SECOND])
     records = io.BytesIO()
-    traces.write_packets(traces.merged(*parts), records)
-    path.write_bytes(gzip.compress(traces.FILE_HEADER + records.getvalue(), mtime=0))
+    containers.stream([traces.merged(*parts)], records)
+    path.write_bytes(gzip.compress(records.getvalue(), mtime=0))

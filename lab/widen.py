@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-from lab import effects, scenarios, traces
+from lab import containers, effects, scenarios, traces
 from lab.network import CLIENTS, SERVERS
 from lab.record import RECORDINGS, read_manifest, write_manifest
 from vedette_contracts import manifest
@@ -134,7 +134,7 @@ def make_variant(original: Original, number: int, kin: list[Original], output: P
         if original.label != BENIGN:
             row |= {"source": CLIENTS.range(take.ipv6), "destination": SERVERS.range(take.ipv6), "background": BENIGN}
     file = f"{original.name.removesuffix('.gz').removesuffix('.pcap')}.{number}.pcap"
-    traces.write(trace, output / file)
+    containers.write(trace, output / file)
     return row | {"file": file}
 
 

@@ -53,6 +53,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("reason", REFUSALS)
+@pytest.mark.field_report(5)
 def test_a_bad_bundle_is_refused_with_the_reason(reason):
     with pytest.raises(BundleError, match=reason):
         Scorer(bundle.unpack(REFUSALS[reason](), "test"))
@@ -75,6 +76,7 @@ def test_quantizing_the_shipped_network_cost_under_half_a_point():
     assert members["float_network"]["macro_f1"] - members["network"]["macro_f1"] < 0.005
 
 
+@pytest.mark.field_report(5)
 def test_inputs_are_chosen_by_name():
     _, features = metered(traces.read(DEMO))
     inputs = SHIPPED.description.inputs.core

@@ -16,7 +16,7 @@ from support import DEMO, RECORDINGS, pcap
 from support import vedette as run
 
 import vedette
-from lab import traces
+from lab import containers, traces
 from vedette import terminal
 
 DEMO_INCIDENTS = [
@@ -31,6 +31,7 @@ def ends(incidents):
     return [(incident.attack, incident.source, incident.destination) for incident in incidents]
 
 
+@pytest.mark.field_report(15)
 def test_the_demo_holds_four_attacks_among_ordinary_traffic():
     assert ends(vedette.detect(DEMO)) == DEMO_INCIDENTS
 
@@ -54,6 +55,7 @@ def test_a_narrow_terminal_cuts_nothing_off():
     assert all(incident.reason in " ".join(shown.split()) for incident in vedette.detect(DEMO))
 
 
+@pytest.mark.field_report(15)
 def test_finding_nothing_is_said_too():
     done = run("detect", RECORDINGS / "benign/browsing-0.pcap.gz")
     assert done.returncode == 0
@@ -81,7 +83,7 @@ def test_standard_input(pack):
 def test_rotated_files_are_one_capture_in_any_order(tmp_path):
     paths = [tmp_path / f"part{number}" for number in range(12)]
     for path, part in zip(paths, np.array_split(traces.read(DEMO), 12), strict=True):
-        traces.write(part, path)
+        containers.write(part, path)
     whole, rotated = vedette.detect(DEMO), vedette.detect(sorted(paths))
     assert [(one.id, one.reason) for one in rotated] == [(one.id, one.reason) for one in whole]
     assert len({one.file for one in rotated}) > 1
@@ -91,6 +93,7 @@ def test_rotated_files_are_one_capture_in_any_order(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"), [(None, "No such file"), (b"", "is empty"), (b"hello, world", "is not a capture")]
 )
+@pytest.mark.field_report(6)
 def test_a_wrong_file_gets_one_line(content, cause, tmp_path):
     path = tmp_path / "[bold]odd\x1b\nname.pcap"
     if content is not None:

@@ -52,6 +52,7 @@ def test_the_overlay_opens_only_the_sensors_port(resolve):
     assert [port["target"] for port in ports if port.get("host_ip") != "127.0.0.1"] == [9093]
 
 
+@pytest.mark.field_report(26)
 def test_the_dashboards_are_current_and_name_the_provisioned_data_source():
     assert {path: path.read_text() for path in dashboards.FOLDER.iterdir()} == dashboards.generated()
     provisioning = ROOT / "infra/grafana/provisioning"

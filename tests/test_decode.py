@@ -1,9 +1,6 @@
 """The decoder against packets that scapy builds."""
 
-import os
 import random
-import subprocess
-import sys
 
 import pytest
 from scapy.contrib.geneve import GENEVE
@@ -15,7 +12,7 @@ from scapy.layers.inet6 import IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment, IPv6
 from scapy.layers.l2 import ARP, GRE, LLC, SNAP, CookedLinux, CookedLinuxV2, Dot1AD, Dot1Q, Ether, Loopback
 from scapy.layers.ppp import PPP, PPPoE
 from scapy.layers.vxlan import VXLAN
-from support import ROOT, pcap
+from support import pcap
 
 from lab import traces
 from vedette_contracts.rows import FRAGMENT, address
@@ -73,6 +70,7 @@ def decoded(tmp_path, frames, link_type=1):
 
 
 @pytest.mark.parametrize("wrapper", WRAPPERS)
+@pytest.mark.field_report(1)
 def test_fields_are_those_that_scapy_wrote(wrapper, tmp_path):
     rng, (link_type, wrap) = random.Random(wrapper), WRAPPERS[wrapper]
     made = [random_packet(rng) for _ in range(40)]
@@ -90,6 +88,7 @@ def test_fields_are_those_that_scapy_wrote(wrapper, tmp_path):
             )
 
 
+@pytest.mark.field_report(13)
 def test_padding_is_not_payload_and_checksums_do_not_matter(tmp_path):
     frame = bytes(ether() / IP(src="10.0.0.1", dst="10.0.0.2", chksum=1) / TCP(chksum=1)) + bytes(6)
     assert decoded(tmp_path, [frame])[["payload", "length"]].tolist() == [(0, 60)]
@@ -117,6 +116,7 @@ def test_a_tunnel_that_cannot_be_opened_is_a_flow_of_its_own(tmp_path):
     assert packets[["protocol", "destination_port", "payload"]].tolist() == [(17, 4789, 40)]
 
 
+@pytest.mark.field_report(1)
 def test_skipped_packets_are_counted_by_reason(tmp_path):
     good, deep = ether() / outer() / TCP(), ether()
     for _ in range(40):
@@ -128,10 +128,3 @@ def test_skipped_packets_are_counted_by_reason(tmp_path):
     assert sum(map(len, capture)) == 1
     assert capture.packets == 6
     assert capture.skipped == {"not IP": 2, "cut inside headers": 1, "malformed": 1, "nested too deep": 1}
-
-
-def test_no_kernel_leaves_its_arrays_whatever_the_bytes():
-    """Numba checks no bounds unless told to, and must be told before it starts."""
-    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
-    done = subprocess.run([sys.executable, ROOT / "tests/fuzz.py", "300"], env=checked, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr

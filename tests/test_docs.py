@@ -35,7 +35,8 @@ def test_the_example_policy_does_what_it_says(tmp_path):
 def test_links_lead_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"^#+ (.*)", (page.parent / file if file else page).read_text(), re.MULTILINE)
+            text = (page.parent / file if file else page).read_text(errors="replace")
+            headings = re.findall(r"^#+ (.*)", text, re.MULTILINE)
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
             ], (page, anchor)

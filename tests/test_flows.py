@@ -45,6 +45,7 @@ def test_sequence_numbers_may_wrap():
     assert picked(flows(trace(two_exchanges(first_sequence=2**32 - 50)))[0], SIZES) == SIZES
 
 
+@pytest.mark.field_report(2)
 def test_a_lone_syn_is_a_flow():
     (flow,) = flows(trace(Connection().send(0, 0, "S")))
     assert picked(flow, ["client_packets", "answered", "duration"]) == {
@@ -85,11 +86,13 @@ def test_an_echo_and_its_reply_are_one_flow():
     assert (flow["is_icmp"], flow["answered"], flow["server_packets"]) == (1, 1, 1)
 
 
+@pytest.mark.field_report(4)
 def test_a_finished_flow_absorbs_stragglers_until_a_syn():
     packets = trace(two_exchanges().send(1, 5), Connection().open(10))
     assert [flow["client_packets"] + flow["server_packets"] for flow in flows(packets)] == [13, 3]
 
 
+@pytest.mark.field_report(4)
 def test_a_repeated_fin_from_one_side_does_not_finish_a_flow():
     assert len(flows(trace(Connection().open(0).send(0, 1, "FA").send(0, 2, "FA").send(0, 3, "S")))) == 1
 
@@ -134,7 +137,7 @@ def test_a_clock_that_is_set_back_does_not_squeeze_what_follows():
     packets["source_port"][100:] += 100
     meter = Meter()
     assert max(row["service_short_flows"] for row in reports(packets, meter)) < 12
-    assert meter.counters["clock steps backwards"] == 1
+    assert meter.counters["clock steps"] == 1
 
 
 def test_resetting_a_reflected_syn_ack_leaves_it_unsolicited():

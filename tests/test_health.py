@@ -1,5 +1,7 @@
 from types import SimpleNamespace
 
+import pytest
+
 from lab.cluster import wait_for
 from vedette_contracts import offsets
 from vedette_contracts.broker import Broker
@@ -9,6 +11,7 @@ from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.progress import Cursor
 
 
+@pytest.mark.field_report(20)
 def test_lag_with_no_progress_fails_the_check_and_progress_mends_it(cluster):
     """A cursor that nothing moves is what a hung consumer leaves."""
     (partition,) = cluster.partitions("vedette.evidence")

@@ -7,7 +7,7 @@ import pytest
 from support import RECORDINGS, Connection, flows, picked, trace
 
 import vedette
-from lab import effects, scenarios, traces
+from lab import containers, effects, scenarios, traces
 from lab.network import CLIENTS, SERVERS
 from lab.record import read_manifest, record
 from vedette_contracts.classes import CLASSES
@@ -63,7 +63,7 @@ def test_a_real_scan_recorded_now_is_detected(tmp_path, need):
 @pytest.mark.parametrize("name", ["benign/browsing-1", "dos/hping-icmp-1", "dos/ping-flood-1", "ddos/reflected-udp-1"])
 def test_a_written_trace_reads_back_the_same(name, tmp_path):
     before = traces.read(RECORDINGS / f"{name}.pcap.gz")
-    traces.write(before, tmp_path / "copy")
+    containers.write(before, tmp_path / "copy")
     fields = [
         "time",
         "source_low",

@@ -11,7 +11,7 @@ from support import DEMO, RECORDINGS, metered, poller
 from support import vedette as run
 
 import vedette
-from lab import effects, traces
+from lab import containers, effects, traces
 from lab.cluster import wait_for
 from vedette.console import status
 from vedette.console.desk import Desk
@@ -30,7 +30,7 @@ ONE, OTHER = "1" * 16, "2" * 16
 
 
 def saved(folder, name, *parts):
-    traces.write(traces.merged(*parts), folder / name)
+    containers.write(traces.merged(*parts), folder / name)
     return folder / name
 
 

@@ -4,6 +4,7 @@ import json
 import signal
 
 import numpy as np
+import pytest
 from confluent_kafka import Consumer
 from support import NO_CAPABILITIES, ONLY_NET_RAW, packet, trace
 from support import vedette as run
@@ -15,6 +16,7 @@ from vedette_contracts.settings import Settings
 from vedette_sensor.uplink import Uplink
 
 
+@pytest.mark.field_report(7)
 def test_a_real_scan_reaches_a_plain_consumer_as_one_incident(cluster, tap):
     cluster.workers(1)
     sensor = cluster.vedette("sensor", "--interface", tap.interface, "--site", "live", prefix=ONLY_NET_RAW).says(
@@ -42,6 +44,7 @@ def test_a_real_scan_reaches_a_plain_consumer_as_one_incident(cluster, tap):
     assert list(cluster.incidents("live")) == [alert["event"]["id"]]
 
 
+@pytest.mark.field_report(7, 25)
 def test_detect_on_an_interface_needs_no_broker_and_reopens_it(local, tap):
     detector = local.vedette("detect", "--interface", tap.interface, "--format", "ecs").says("capturing on")
     tap.scan(source=1)

@@ -40,6 +40,7 @@ def written(tmp_path):
         ('port = 80\nexpires = "2026-01-01"', False),
     ],
 )
+@pytest.mark.field_report(18)
 def test_allow_rules(rule, allowed, written):
     assert (incidents(run(BOT), policy=Policies(written(f"[[allow]]\n{rule}")).of("test")) == []) == allowed
 
@@ -105,6 +106,7 @@ def test_detect_counts_what_was_allowed(written):
         ("home = [", "is not valid TOML"),
     ],
 )
+@pytest.mark.field_report(18)
 def test_a_bad_entry_is_refused_by_name(text, cause, written):
     with pytest.raises(VedetteError, match=cause):
         Policies(written(text))

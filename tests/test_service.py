@@ -11,7 +11,7 @@ import pytest
 from confluent_kafka.admin import ConfigResource
 from support import DEMO, RECORDINGS
 
-from lab import traces
+from lab import containers, traces
 from lab.cluster import wait_for
 from lab.faults import FAULTS, differences, embedded
 from vedette_contracts import topics, wire
@@ -52,7 +52,7 @@ def test_several_sensors_give_one_incident_that_lists_them(cluster, tmp_path):
     cluster.workers(2)
     late = traces.read(DEMO)
     late["time"] += 400 * 86_400 * SECOND
-    traces.write(late, tmp_path / "wrong-clock")
+    containers.write(late, tmp_path / "wrong-clock")
     sensors = [replay(cluster, "several", "--speed", 100, sensor=name) for name in "ab"]
     sensors.append(replay(cluster, "several", "--speed", 100, sensor="c", capture=tmp_path / "wrong-clock"))
     assert [sensor.wait() for sensor in sensors] == [0, 0, 0]
@@ -88,6 +88,7 @@ def test_an_old_checkpoint_over_a_newer_one_loses_nothing(cluster):
     assert cluster.incidents("stale") == embedded(DEMO, "stale", "stale")
 
 
+@pytest.mark.field_report(19)
 def test_unreadable_messages_are_set_aside_and_the_next_is_processed(cluster):
     (worker,) = cluster.workers(1)
     headers = {
@@ -112,6 +113,7 @@ def test_unreadable_messages_are_set_aside_and_the_next_is_processed(cluster):
     assert worker.metric("vedette_worker_dead_letters_total") == 6
 
 
+@pytest.mark.field_report(21)
 def test_topics_metrics_evidence_and_listeners(cluster, scorer):
     (worker,) = cluster.workers(1)
     found = replayed(cluster, "watched")
@@ -199,6 +201,7 @@ def test_a_loop_as_of_now_keeps_one_incident_growing(cluster):
     assert incident["@timestamp"] >= time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(started))
 
 
+@pytest.mark.field_report(22)
 def test_a_spool_survives_a_restart_and_drains_in_order_and_a_gap_is_counted(cluster):
     (worker,) = cluster.workers(1, VEDETTE_STALL_SECONDS="3")
     cluster.stop_broker(signal.SIGKILL)

@@ -88,6 +88,7 @@ def message(number):
     return Message(bytes([number]) * 3000, [("sequence", str(number).encode())])
 
 
+@pytest.mark.field_report(11)
 def test_the_spool_drops_the_oldest_at_its_cap_and_reopens_in_order(tmp_path):
     spool = Spool(tmp_path, 5 * 4096)
     for number in range(1, 13):
@@ -101,6 +102,7 @@ def test_the_spool_drops_the_oldest_at_its_cap_and_reopens_in_order(tmp_path):
     assert [spool.read(number) for number in spool.sizes] == [message(number) for number in range(8, 13)]
 
 
+@pytest.mark.field_report(11)
 def test_a_damaged_file_and_a_full_disk_are_counted(tmp_path):
     spool = Spool(tmp_path, 1 << 20)
     spool.add(1, message(1))

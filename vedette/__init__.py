@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from vedette.detection import Detection
+    from vedette_sensor.reading import Examined
 
 __all__ = ["CutShortWarning", "VedetteError", "detect", "flows"]
 
@@ -29,9 +30,11 @@ def _listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return listed
 
 
-def _warn(problems: list[str]) -> None:
-    for problem in problems:
+def _warn(examined: "Examined") -> None:
+    for problem in examined.problems:
         warnings.warn(problem, CutShortWarning, stacklevel=3)
+    for file in examined.undecoded:
+        warnings.warn(f"nothing could be judged in {file}: no packet was decoded", stacklevel=3)
 
 
 def detect(
@@ -49,7 +52,7 @@ def detect(
 
     settings = load(bundle=bundle, policy=policy, notices=notices, sensor=sensor)
     detection = Detector(load_scorer(settings), settings).files(_listed(paths), separately=separately)
-    _warn(detection.examined.problems)
+    _warn(detection.examined)
     return detection
 
 
@@ -62,5 +65,5 @@ def flows(paths: PathLike | Iterable[PathLike]) -> "pyarrow.Table":
 
     examined = Examined()
     table = pyarrow.Table.from_batches(flow_batches(_listed(paths), examined), SCHEMA)
-    _warn(examined.problems)
+    _warn(examined)
     return table

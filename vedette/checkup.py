@@ -13,7 +13,7 @@ from confluent_kafka import KafkaException, TopicCollection
 from confluent_kafka.admin import AclOperation
 
 from vedette_contracts.broker import TIMEOUT, Broker, BrokerAwayError
-from vedette_contracts.errors import VedetteError
+from vedette_contracts.errors import VedetteError, in_words
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import FLOWS
 from vedette_contracts.wording import count
@@ -115,13 +115,13 @@ def clock() -> Finding:
 
 
 def bundle(settings: Settings) -> Finding:
-    from vedette.detection import load_scorer
-
     try:
+        from vedette.detection import load_scorer
+
         return Finding("bundle", "ok", f"{load_scorer(settings).bundle.id} gives its stored answers on this machine")
-    except VedetteError as error:
+    except (VedetteError, ImportError) as error:
         mend = "Copy it again, or leave `bundle` unset." if settings.bundle else "Install Vedette again."
-        return Finding("bundle", "failed", str(error), f"{mend} Only `detect` and workers need it.")
+        return Finding("bundle", "failed", in_words(error), f"{mend} Only `detect` and workers need it.")
 
 
 def findings(settings: Settings, interface_name: str | None, *, with_broker: bool) -> Iterator[Finding]:

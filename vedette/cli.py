@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
+from vedette import streams
 from vedette.commands import bundles, console, detect, doctor, files, learning, service
-from vedette_contracts.errors import VedetteError
+from vedette_contracts.errors import VedetteError, in_words
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -45,16 +46,21 @@ def vedette(
 
 
 def main() -> None:
-    # Start-up makes objects that all stay, and collecting after every 700 of them is a fifth of its time.
-    gc.set_threshold(100_000)
+    # Start-up makes 200,000 objects that all stay, and collecting after every 700 of them is a fifth of its time.
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)
     # NumPy's BLAS would start a spinning thread on every core, and detection never uses it.
     if sys.argv[1:2] not in (["train"], ["trainer"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    streams.guard_output()
     try:
         app(prog_name="vedette")
-    except VedetteError as error:
+    except SystemExit as ending:
+        if sys.argv[1:2] in (["detect"], ["flows"]):
+            streams.exit_now(int(ending.code or 0))
+        raise
+    except (VedetteError, ImportError, MemoryError) as error:
         from vedette.terminal import say
 
-        say(str(error))
+        say(in_words(error))
         sys.exit(1)

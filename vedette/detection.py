@@ -8,7 +8,7 @@ from pathlib import Path
 from vedette_contracts import bundle
 from vedette_contracts.incident import Incident, final_states
 from vedette_contracts.policy import Policies
-from vedette_contracts.rows import Batch, in_order
+from vedette_contracts.rows import Batch, concatenated, in_order
 from vedette_contracts.settings import Settings
 from vedette_contracts.timeline import Timeline
 from vedette_processor.score import Scorer
@@ -19,6 +19,7 @@ from vedette_sensor.reading import Examined, PathLike, Progress, Reading
 SHIPPED_BUNDLE = Path(__file__).with_name("default.vedette")
 SHIPPED_REHEARSAL = Path(__file__).with_name("rehearsal.npz")
 TRAFFIC_BUCKETS = 200
+GATHERED_ROWS = 2048
 
 
 class Detection(list[Incident]):
@@ -74,11 +75,26 @@ class Detector:
 
         for batch in batches:
             suspects = self.scorer.score(batch)
-            detection.rows += len(batch.rows)
             detection.suspects += len(suspects.votes)
             yield from with_evidence(site.observe(sensor, suspects, self.policies.of(settings.site)))
         yield from with_evidence(site.finish(sensor, self.policies.of(settings.site)))
         detection.examined.counters += site.counters
+
+    def _gathered(self, batches: Iterable[Batch], detection: Detection) -> Iterator[Batch]:
+        """Nobody waits for a file's alerts, and the ensemble is several times quicker on many rows at once."""
+        parts: list[Batch] = []
+        rows = 0
+        for batch in batches:
+            detection.rows += len(batch.rows)
+            part = self.scorer.uncleared(batch)
+            if parts and not len(parts[-1].rows):  # it only told the time
+                parts.pop()
+            parts.append(part)
+            if (rows := rows + len(part.rows)) >= GATHERED_ROWS:
+                yield concatenated(parts)
+                parts, rows = [], 0
+        if parts:
+            yield concatenated(parts)
 
     def files(
         self, paths: Sequence[PathLike], *, separately: bool = False, progress: Progress | None = None
@@ -88,6 +104,8 @@ class Detector:
             meter = Meter(sizes=Sizes.holding(self.settings.max_flows))
             self.charted(meter, detection, os.fspath(files[0]) if separately else None)
             reading = Reading(files, meter, detection.examined, progress)
-            found = final_states(self.alerts(reading, detection), notices=self.settings.notices)
+            found = final_states(
+                self.alerts(self._gathered(reading, detection), detection), notices=self.settings.notices
+            )
             detection += [replace(incident, file=reading.file_of(incident.first_flow)) for incident in found]
         return detection

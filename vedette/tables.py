@@ -88,6 +88,8 @@ def summary(examined: "Examined") -> str:
         first, last = examined.span
         text += f", covering {duration((last - first) / SECOND)} from {moment(first):%Y-%m-%d %H:%M:%S} UTC"
     text += "."
+    if examined.undecoded and examined.flows:
+        text += f" Nothing could be judged in {printable(', '.join(examined.undecoded))}."
     if examined.skipped:
         text += f" Skipped {count(examined.skipped.total(), 'packet')}: {listed(examined.skipped)}."
     return text + f" Also counted: {listed(examined.counters)}." * bool(examined.counters)
@@ -127,7 +129,7 @@ def show_evaluation(console: Console, evaluation: "Evaluation") -> None:
 
 def show_bundle(console: Console, bundle: "Bundle") -> None:
     about, consensus = bundle.description, bundle.description.consensus
-    weights = {voter: consensus.weights.get(voter, 0) for voter in (*bundle.models, *consensus.limits)}
+    weights = {voter: consensus.weights.get(voter, 0) for voter in (*bundle.members, *consensus.limits)}
     facts = {
         "Bundle": f"{bundle.id}, format {about.format}, {len(bundle.packed) / 1e6:.1f} MB; it passes its check",
         "Adapted from": about.metrics.get("based_on"),

@@ -7,7 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from rich.console import Console
@@ -31,7 +31,8 @@ def printable(text: str) -> str:
 
 
 def say(line: str) -> None:
-    print(f"vedette: {printable(line)}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # a log on a full disk must not end the work
+        print(f"vedette: {printable(line)}", file=sys.stderr, flush=True)
 
 
 class OneLine(logging.Formatter):

@@ -27,8 +27,11 @@ CORE = (NETWORK, *ENSEMBLE)
 # These see one flow alone, and are present if the bundle learned from CIC rows.
 SHAPE, SPECTROGRAM = FLOW_ONLY = ("shape", "spectrogram")
 VOTERS = (*CORE, *FLOW_ONLY, *THRESHOLDS)
+# It has no vote. It spares the network the rows that the network would surely clear.
+SIEVE = "sieve"
 FILES = {
-    member: f"{member}.{'tflite' if member in (NETWORK, SPECTROGRAM) else 'onnx'}" for member in (*CORE, *FLOW_ONLY)
+    member: f"{member}.{'tflite' if member in (NETWORK, SPECTROGRAM, SIEVE) else 'onnx'}"
+    for member in (*CORE, *FLOW_ONLY, SIEVE)
 }
 
 
@@ -58,9 +61,9 @@ class Opening(NamedTuple):
 
 class Consensus(Part):
     screen: float = Field(ge=0, le=1, description="The network clears a row that is less likely an attack")
-    weights: dict[str, NonNegativeFloat]
+    weights: dict[str, Annotated[float, Field(ge=0, le=1e6)]]
     limits: dict[str, NonNegativeFloat] = {}  # of the thresholds
-    temperature: float = Field(gt=0)
+    temperature: float = Field(ge=0.1, le=100)
     confidence: float = Field(ge=0, le=1, description="Rows this sure count towards opening an incident")
     support: float = Field(gt=0, description="How many such rows open one")
 
@@ -106,6 +109,10 @@ class Bundle:
     models: dict[str, bytes]
     packed: bytes = field(compare=False, repr=False)
 
+    @property
+    def members(self) -> list[str]:
+        return [member for member in self.models if member in VOTERS]
+
 
 def sha256(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
@@ -130,8 +137,13 @@ def unpack(packed: bytes, name: str) -> Bundle:
         with zipfile.ZipFile(io.BytesIO(packed)) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > LARGEST_UNPACKED:
                 raise BundleError(name, f"it unpacks to more than the limit of {LARGEST_UNPACKED >> 20} MB")
+            # zipfile unpacks the other methods in one piece, whatever size they claim.
+            if any(
+                entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()
+            ):
+                raise BundleError(name, "it is packed with another method than deflate")
             files = {entry.filename: archive.open(entry).read(entry.file_size) for entry in archive.infolist()}
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError, OverflowError) as error:
         raise BundleError(name, f"it is damaged, or is not a bundle ({error})") from None
 
     def checked(file: str, checksum: str | None) -> bytes:

@@ -11,3 +11,10 @@ def cause_of(error: Mapping[str, Any]) -> str:
     return (
         "there is no such setting" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
     )
+
+
+def in_words(error: Exception) -> str:
+    if isinstance(error, ImportError):  # most often a wheel that was built for another NumPy or Python
+        cause = " ".join(str(error).split())[:300]
+        return f"a library does not load ({cause}): install Vedette again, in a new virtual environment"
+    return "this machine is out of memory" if isinstance(error, MemoryError) else str(error)

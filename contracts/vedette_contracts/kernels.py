@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -37,15 +38,18 @@ class LeanCache(FunctionCache):
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
 
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # on a full disk, the next run compiles again
+            super().save_overload(signature, compiled)
+
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls."""
     compiled = numba.njit(nogil=True, **OPTIONS)(function)
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(cache_folder())
-    try:
+    with suppress(RuntimeError):  # no folder can be written
         compiled._cache = LeanCache(function)
-    finally:
-        numba.config.CACHE_DIR = theirs
+    numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)
 
 

@@ -1,6 +1,7 @@
 """The manifest: a CSV file that labels captures, for training and for evaluation."""
 
 import csv
+import io
 import os
 import re
 from dataclasses import dataclass
@@ -58,7 +59,7 @@ def parse_entry(cells: dict[str, str], folder: Path) -> Entry:
     def cell(name: str) -> str:
         return cells.get(name, "").strip()
 
-    if not cell("file"):
+    if not cell("file") or "\0" in cell("file"):
         raise ValueError("it names no file")
     if cell("use").lower() not in ("", *USES):
         raise ValueError(f"the use {cell('use')!r} is neither {' nor '.join(USES)}")
@@ -89,7 +90,7 @@ def read(path: str | os.PathLike[str]) -> list[Entry]:
     path = Path(path)
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            lines = file.readlines(LARGEST)
+            lines = io.StringIO(file.read(LARGEST), newline="").readlines()
             if file.read(1):
                 raise VedetteError(f"{path} is larger than the limit of {LARGEST >> 20} MB for a manifest")
         return parse(lines, path)

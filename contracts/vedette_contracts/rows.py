@@ -61,6 +61,8 @@ ROW = np.dtype(
         ("server_port", "u2"),
         ("protocol", "u1"),
         ("added", "i8", len(Added._fields)),
+        # The sensor's time minus the stamps'. It is 0 until a clock is set, and in what release 0.1 stored.
+        ("offset", "i8"),
     ],
     align=True,
 )
@@ -81,12 +83,17 @@ class Batch:
         return Batch(self.rows[chosen], self.features[chosen], self.clock)
 
 
+def concatenated(parts: list[Batch]) -> Batch:
+    rows, features = np.concatenate([one.rows for one in parts]), np.concatenate([one.features for one in parts])
+    return Batch(rows, features, max(one.clock for one in parts))
+
+
 def in_order(parts: list[Batch]) -> Batch | None:
     """All their rows as one batch, by the sensor's clock."""
     if not any(len(part.rows) for part in parts):
         return None
-    rows, features = np.concatenate([one.rows for one in parts]), np.concatenate([one.features for one in parts])
-    return Batch(rows, features, int(rows["clock"].max())).only(np.argsort(rows["clock"], kind="stable"))
+    whole = concatenated(parts)
+    return whole.only(np.argsort(whole.rows["clock"], kind="stable"))
 
 
 def joined(high: int, low: int) -> Host:

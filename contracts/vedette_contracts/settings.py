@@ -24,7 +24,7 @@ class Format(StrEnum):
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="VEDETTE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="VEDETTE_", env_ignore_empty=True, allow_inf_nan=False)
 
     bundle: Path | None = None
     format: Format = Format.TABLE
@@ -58,13 +58,15 @@ class Settings(BaseSettings):
     retrain_every_hours: float = Field(default=24, gt=0)
 
     spool: Path | None = None
-    spool_megabytes: float = Field(default=256, ge=1)
+    spool_megabytes: float = Field(default=256, ge=1, le=1e9)
     metrics: str | None = None
     silence_seconds: float = Field(default=300, ge=1)
     stall_seconds: float = Field(default=20, ge=1)
 
     @model_validator(mode="after")
     def is_consistent(self) -> Self:
+        if names := [name for name, value in self if isinstance(value, Path | str) and "\0" in str(value)]:
+            raise ValueError(f"{names[0]} holds a NUL character")
         if unknown := self.thresholds.keys() - THRESHOLDS:
             raise ValueError(f"there is no threshold {min(unknown)}; there are {', '.join(THRESHOLDS)}")
         if (self.sasl_username is None) != (self.sasl_password is None):
@@ -90,6 +92,8 @@ def load(config: Path | None = None, **flags: Any) -> Settings:
         return Settings(**saved | EnvSettingsSource(Settings)() | given)
     except SettingsError as error:
         raise VedetteError(f"a VEDETTE_ variable is not valid JSON: {error}") from None
+    except OSError as error:
+        raise VedetteError(f"a file in the settings cannot be read: {error.strerror}") from None
     except ValidationError as invalid:
         first = invalid.errors()[0]
         raise VedetteError(f"setting{''.join(f' {name}' for name in first['loc']) or 's'}: {cause_of(first)}") from None

@@ -21,6 +21,9 @@ class Timeline:
         if not self.first <= start // self.step <= end // self.step < self.first + len(self.amounts):
             self._widen(start, end)
         step = self.step
+        if start // step == end // step:
+            self.amounts[start // step - self.first] += amount
+            return
         for bucket in range(start // step, end // step + 1):
             overlap = min(end + 1, (bucket + 1) * step) - max(start, bucket * step)
             self.amounts[bucket - self.first] += amount * overlap / (end + 1 - start)

@@ -1,5 +1,6 @@
 """Batches of rows as Kafka messages: an Arrow stream, compressed whole with zstd, described by headers."""
 
+import struct
 from functools import cache
 from typing import NamedTuple
 
@@ -14,8 +15,11 @@ ROWS_PER_MESSAGE = 1000
 LARGEST_UNPACKED = 16 << 20
 LARGEST_VALUE = 1e15
 LONGEST_NAME = 256
+# Fields in Arrow's Message.fbs
+MESSAGE_HEADER, BATCH_COMPRESSION = 2, 3
 ZSTD = pa.Codec("zstd", compression_level=3)
 FIELDS = ROW.names or ()
+FIRST_FIELDS = [name for name in FIELDS if name != "offset"]
 TIMES = ("clock", "start", "end", "service_since", "pair_since")
 DEFAULTS = np.array([feature.default for feature in FEATURES], np.float32)
 
@@ -110,6 +114,23 @@ def in_todays_columns(features: np.ndarray, names: tuple[str, ...]) -> np.ndarra
     return widened
 
 
+def flat_field(data: pa.Buffer, table: int, number: int) -> int:
+    """Where a FlatBuffers table keeps a field, or 0 if it has none."""
+    layout = table - struct.unpack_from("<i", data, table)[0]
+    (size,), at = struct.unpack_from("<H", data, layout), 4 + 2 * number
+    offset = struct.unpack_from("<H", data, layout + at)[0] if at < size else 0
+    return offset and table + offset
+
+
+def only_batch(stream: pa.Buffer) -> pa.RecordBatch:
+    """Arrow would unpack compressed buffers to any size, and has no way to refuse them but to read its metadata."""
+    schema, batch = pa.ipc.MessageReader.open_stream(stream)
+    header = flat_field(batch.metadata, struct.unpack_from("<I", batch.metadata)[0], MESSAGE_HEADER)
+    if flat_field(batch.metadata, header + struct.unpack_from("<I", batch.metadata, header)[0], BATCH_COMPRESSION):
+        raise UnreadableError("its buffers are compressed a second time")
+    return pa.ipc.read_record_batch(batch, pa.ipc.read_schema(schema))
+
+
 def decode(value: bytes, headers: dict[str, bytes], **widths: int) -> tuple[Batch, dict[str, np.ndarray]]:
     """The batch, and the further matrices that are asked for by name and width."""
     schema, size, clock = number(headers, "schema"), number(headers, "size", LARGEST_UNPACKED), number(headers, "clock")
@@ -122,20 +143,21 @@ def decode(value: bytes, headers: dict[str, bytes], **widths: int) -> tuple[Batc
         empty = Batch(np.empty(0, ROW), np.empty((0, len(FEATURES)), float32), clock)
         return empty, {name: np.empty((0, width), float32) for name, width in widths.items()}
     try:
-        (table,) = pa.ipc.open_stream(ZSTD.decompress(value, size))
+        table = only_batch(ZSTD.decompress(value, size))
         table.validate()
         matrices = {
             name: values_of(table, name, float32, width) for name, width in (widths | {"features": len(names)}).items()
         }
-        rows = np.empty(len(table), ROW)
-        for name in FIELDS:
+        rows = np.zeros(len(table), ROW)
+        for name in FIELDS if "offset" in table.schema.names else FIRST_FIELDS:
             rows[name] = values_of(table, name, ROW[name].base, *ROW[name].shape)
-    except (pa.ArrowException, OSError, KeyError, ValueError, TypeError) as error:
+    except (pa.ArrowException, OSError, KeyError, ValueError, TypeError, struct.error) as error:
         raise UnreadableError(f"its value is not a batch of rows: {error}") from None
     if len(rows):
         numbers = [*matrices.values(), rows["added"]]
         if not all(values.min() >= 0 and values.max() <= LARGEST_VALUE for values in numbers):
             raise UnreadableError("it holds a value that is negative, huge or not a number")
-        if rows["added"][:, 0].min() < 1 or max(rows[name].view(np.uint64).max() for name in TIMES) > LATEST_TIME:
+        times = [*(rows[name] for name in TIMES), np.abs(rows["offset"])]
+        if rows["added"][:, 0].min() < 1 or max(time.view(np.uint64).max() for time in times) > LATEST_TIME:
             raise UnreadableError("it holds a row with an impossible time or weight")
     return Batch(rows, in_todays_columns(matrices.pop("features"), names), clock), matrices

@@ -1,27 +1,29 @@
 """Streams a capture file, plain or gzipped, as arrays of decoded packets."""
 
-import gzip
 import io
 import os
 import struct
 import sys
-import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import cast
 
 import numpy as np
+from isal import isal_zlib
 
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.rows import SECOND
 from vedette_sensor import records
 from vedette_sensor.decode import FIRST_FRAGMENT, FIRST_FRAGMENTS
+from vedette_sensor.memory import table
 from vedette_sensor.packets import DECODED, PACKET, Skip, skipped_by_reason
+from vedette_sensor.stamps import CONTEXT, check_stamps
+from vedette_sensor.unpacking import Unpacking
 
 STANDARD_INPUT = "-"
-READ_SIZE = 1 << 20
-PACKETS_PER_ARRAY = 16_384
+# Larger ones fall out of the processor's cache, and smaller ones cost more calls.
+READ_SIZE, PACKETS_PER_ARRAY = 1 << 19, 8192
 MOST_INTERFACES = 4096
 PCAP_HEADER = 24
 BYTE_ORDER_MAGIC = 0x1A2B3C4D
@@ -39,8 +41,7 @@ class Capture:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = os.fspath(path)
         self.label = "standard input" if self.name == STANDARD_INPUT else self.name
-        self.position = 0
-        self.problem = ""
+        self.problem, self.strays = "", 0
         self._outcomes = np.zeros(len(Skip) + 1, np.int64)
         self._walks = np.zeros(1, records.WALK)
         self._walk = self._walks[0]
@@ -49,6 +50,15 @@ class Capture:
     @property
     def packets(self) -> int:
         return int(self._outcomes.sum())
+
+    @property
+    def decoded(self) -> int:
+        return int(self._outcomes[DECODED])
+
+    @property
+    def position(self) -> int:
+        """While it is being read."""
+        return self._file.tell() if self._file.seekable() else 0
 
     @property
     def skipped(self) -> dict[str, int]:
@@ -80,7 +90,7 @@ class Capture:
             yield from self._decode()
         if not self.packets:
             raise VedetteError(f"{self.label} is empty: it has a capture's header and no packets")
-        if self._outcomes[Skip.UNSUPPORTED_LINK_TYPE] and not self._outcomes[DECODED]:
+        if self._outcomes[Skip.UNSUPPORTED_LINK_TYPE] and not self.decoded:
             link_type = self._walk["unsupported_link_type"]
             raise VedetteError(f"{self.label} has link type {link_type}, which Vedette cannot decode")
 
@@ -90,48 +100,71 @@ class Capture:
         else:
             self._file = stack.enter_context(open(self.name, "rb"))  # noqa: SIM115
         packed = self._file.peek(1).startswith(b"\x1f")
-        self._stream = stack.enter_context(gzip.GzipFile(fileobj=self._file)) if packed else self._file
-        self._data = np.empty(records.LARGEST_BLOCK + 2 * READ_SIZE, np.uint8)
+        self._stream = Unpacking(self._file) if packed else self._file
+        self._data = table(records.LARGEST_BLOCK + 2 * READ_SIZE, np.uint8)
         self._failure = ""
 
     def _decode(self) -> Iterator[np.ndarray]:
         packets = np.zeros(PACKETS_PER_ARRAY, PACKET)
         first_fragments = np.zeros(FIRST_FRAGMENTS, FIRST_FRAGMENT)
-        while True:
+        start, count, more = 0, 0, True
+        while more:
             count, stop = records.walk_records(
-                self._data, self._walks, self._interfaces, packets, self._outcomes, first_fragments
+                self._data, self._walks, self._interfaces, packets, count, self._outcomes, first_fragments
             )
-            if count:
-                yield packets[:count]
-            if stop == records.DAMAGED:
-                raise StoppedEarlyError("is damaged (a record has an impossible length)")
-            if stop == records.AT_HEADER:
-                if self._unpack("I", 0)[0] == records.INTERFACE_BLOCK:
-                    self._interface_block()
-                else:
-                    self._file_header()
-            elif stop == records.NEEDS_BYTES and not self._read_more():
-                if self._failure or self._walk["at"] < self._walk["end"]:
-                    raise StoppedEarlyError(self._failure or CUT_SHORT)
-                return
+            try:
+                more = self._go_on(stop)
+            except StoppedEarlyError:
+                yield from self._checked(packets, start, count)
+                raise
+            if not more:
+                yield from self._checked(packets, start, count)
+            elif count >= len(packets) * 3 // 4:
+                # The last few wait for those that follow them, and a few before them stay as their context.
+                self.strays += check_stamps(packets, start, count - CONTEXT, count)
+                kept = packets[count - 2 * CONTEXT : count].tobytes()
+                yield packets[start : count - CONTEXT]
+                start, count = CONTEXT, 2 * CONTEXT
+                packets.view(np.uint8).data[: len(kept)] = kept
+
+    def _checked(self, packets: np.ndarray, start: int, count: int) -> Iterator[np.ndarray]:
+        self.strays += check_stamps(packets, start, count, count)
+        if start < count:
+            yield packets[start:count]
+
+    def _go_on(self, stop: int) -> bool:
+        """Deal with what stopped a walk. Return False at the end of the file."""
+        if stop == records.DAMAGED:
+            raise StoppedEarlyError("is damaged (a record has an impossible length)")
+        if stop in records.LIMITS:
+            raise StoppedEarlyError(f"is damaged, or passes the limit of {records.LIMITS[stop]},")
+        if stop == records.AT_HEADER:
+            if self._unpack("I", 0)[0] == records.INTERFACE_BLOCK:
+                self._interface_block()
+            else:
+                self._file_header()
+        elif stop == records.NEEDS_BYTES and not self._read_more():
+            if self._failure or self._walk["at"] < self._walk["end"]:
+                raise StoppedEarlyError(self._failure or CUT_SHORT)
+            return False
+        return True
 
     def _read_more(self) -> bool:
-        unread = self._data[self._walk["at"] : self._walk["end"]]
+        data = self._data.data
+        unread = data[self._walk["at"] : self._walk["end"]]
         end = kept = len(unread)
-        self._data[:kept] = unread
+        data[:kept] = unread
         try:
             # Single reads, so that a failure loses nothing that came before it.
             while not self._failure and end < kept + READ_SIZE:
-                if not (size := self._stream.readinto1(self._data[end : kept + READ_SIZE].data)):
+                if not (size := self._stream.readinto1(data[end : kept + READ_SIZE])):
                     break
                 end += size
         except EOFError:
             self._failure = CUT_SHORT
-        except (gzip.BadGzipFile, zlib.error):
+        except isal_zlib.error:
             self._failure = "is damaged (its gzip data does not unpack)"
         self._walk["at"], self._walk["end"] = 0, end
-        if self._file.seekable():
-            self.position = self._file.tell()
         return end > kept
 
     def _has(self, size: int) -> bool:
@@ -154,7 +187,7 @@ class Capture:
             if magic in records.PCAP_MAGICS:
                 units, self._walk["record_header"] = records.PCAP_MAGICS[magic]
                 snap_length, link_type = self._unpack("II", 16)
-                self._interfaces = np.array([(link_type & 0xFFFF, snap_length, SECOND / units, 0)], records.INTERFACE)
+                self._interfaces = records.new_interface(link_type & 0xFFFF, snap_length, units)
                 self._walk["at"] += PCAP_HEADER
                 return
             if magic == records.SECTION_BLOCK and self._unpack("I", 8) == (BYTE_ORDER_MAGIC,):
@@ -186,7 +219,7 @@ class Capture:
             elif code == 0:
                 break
             option += 4 + (length + 3 & ~3)
-        interface = np.array([(link_type, snap_length, SECOND / units, epoch)], records.INTERFACE)
+        interface = records.new_interface(link_type, snap_length, units, epoch)
         self._interfaces = np.concatenate([self._interfaces, interface])
         self._walk["at"] += size
 

@@ -1,24 +1,27 @@
 """Writes a report as a row: the flow's own features, its windows and its service's rhythm."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import float32, uint64
+from numba import float32
 
-from vedette_contracts.features import COUNTERS, FEATURES, FLOW_FEATURES, RANGES, SCOPES, WINDOWS
+from vedette_contracts.features import COLUMN, COUNTERS, FEATURES, FLOW_FEATURES, RANGES, SCOPES, WINDOWS
 from vedette_contracts.kernels import Record, inlined, stage
 from vedette_contracts.rows import ICMP, ICMP6, ROW, TCP, TICK, UDP
 from vedette_sensor import services
 from vedette_sensor import windows as w
 from vedette_sensor.conversation import CLIENT, SERVER, closed, refused, tcp_flags
 from vedette_sensor.flows import FlowTable
-from vedette_sensor.index import prefetch, table
+from vedette_sensor.index import CACHE_LINE, prefetch
+from vedette_sensor.memory import table
 from vedette_sensor.packets import ICMP_ERROR, RST, SYN
 from vedette_sensor.reports import ADDED, Reports, actor
 from vedette_sensor.rhythm import MEASURES, Rhythms, slot_of
+from vedette_sensor.vectors import ratios
 
-FIRST_WINDOW = len(FLOW_FEATURES)
-FIRST_RHYTHM = FIRST_WINDOW + len(WINDOWS)
+FIRST_RHYTHM = len(FLOW_FEATURES) + len(WINDOWS)
+PAIR_PORTS, SEVERAL_PORTS = COLUMN["pair_long_ports"], 3.5
+SHORT_PEERS, LONG_PEERS = (COLUMN[f"destination_{span}_peers"] for span in RANGES)
 NAMED = np.dtype([(feature.name, "f4") for feature in FEATURES])
 
 
@@ -26,10 +29,14 @@ def lane(span: str, counter: str) -> int:
     return list(RANGES).index(span) * w.WIDTH + list(COUNTERS).index(counter) if counter else -1
 
 
-# For each window feature: its scope, the lane to read, and the lane to divide by or -1.
-RECIPES = np.array(
-    [(list(SCOPES).index(x.scope), lane(x.range, x.counter), lane(x.range, x.per)) for x in WINDOWS], np.int8
-)
+def writer_of(scope: str) -> Any:
+    """A scope's features are declared side by side."""
+    own = [window for window in WINDOWS if window.scope == scope]
+    recipes = [(lane(one.range, one.counter), lane(one.range, one.per)) for one in own]
+    return ratios(len(RANGES) * w.WIDTH, recipes, COLUMN[own[0].feature.name])
+
+
+write_service, write_pair, write_source, write_destination = map(writer_of, SCOPES)
 
 
 class Output(NamedTuple):
@@ -73,17 +80,24 @@ def write_flow(flow: Record, out: Record) -> None:
 
 @inlined
 def write_windows(report: Record, windows: w.Windows, features: np.ndarray) -> None:
-    for column in range(len(RECIPES)):
-        slot = uint64(report.slots[uint64(RECIPES[column, 0])])
-        value = windows.counts[slot, uint64(RECIPES[column, 1])]
-        if RECIPES[column, 2] >= 0:
-            value /= max(windows.counts[slot, uint64(RECIPES[column, 2])], float32(1))
-        features[FIRST_WINDOW + column] = value
+    write_service(windows.counts, report.slots[w.SERVICE], features)
+    write_pair(windows.counts, report.slots[w.PAIR], features)
+    write_source(windows.counts, report.slots[w.SOURCE], features)
+    # Seen with a flood's counts, one host's tries at the victim's other ports would pass for part of the flood.
+    alone = report.apart and features[PAIR_PORTS] >= SEVERAL_PORTS
+    write_destination(windows.counts, report.slots[w.PAIR if alone else w.DESTINATION], features)
+    if alone:
+        features[SHORT_PEERS] = features[LONG_PEERS] = 1
+
+
+@inlined
+def stamp_of(time: int, flow: Record) -> int:
+    return max(time - flow.offset, 0)
 
 
 @inlined
 def write_identity(flow: Record, report: Record, row: Record) -> None:
-    row.start, row.end = flow.first - flow.offset, flow.last - flow.offset
+    row.start, row.end, row.offset = stamp_of(flow.first, flow), stamp_of(flow.last, flow), flow.offset
     row.client_high, row.client_low, row.client_port = flow.high[CLIENT], flow.low[CLIENT], flow.port[CLIENT]
     row.server_high, row.server_low, row.server_port = flow.high[SERVER], flow.low[SERVER], flow.port[SERVER]
     row.protocol = flow.protocol
@@ -100,6 +114,7 @@ def write_rows(
         report, flow = reports.items[position], flows.flows[reports.due[position] & mask]
         report.rhythm = slot_of(rhythms, flow.service) if report.kept else -1
         prefetch(rhythms.entries, max(report.rhythm, 0), 0)
+        prefetch(rhythms.entries, max(report.rhythm, 0), CACHE_LINE)
     for position in range(count):
         report, flow = reports.items[position], flows.flows[reports.due[position] & mask]
         if not report.kept:
@@ -109,10 +124,10 @@ def write_rows(
         row, named, features = output.rows[line], output.named[line], output.features[line]
         row.clock, row.flow = tick * TICK, reports.due[position]
         write_identity(flow, report, row)
-        row.service_since = windows.states[report.slots[w.SERVICE]].since
-        row.pair_since = windows.states[report.slots[w.PAIR]].since
+        row.service_since = stamp_of(windows.states[report.slots[w.SERVICE]].since, flow)
+        row.pair_since = stamp_of(windows.states[report.slots[w.PAIR]].since, flow)
         write_flow(flow, named)
-        named.prompted, named.nearby_peers = 0, windows.states[report.slots[w.SOURCE]].nearby
+        named.prompted, named.nearby_peers = 0, windows.states[report.slots[w.SOURCE]].steady
         if named.unsolicited or named.is_icmp_error:
             named.prompted = w.peek(windows, w.PAIR, report.reverse_pair, w.PACKETS, tick)
         write_windows(report, windows, features)

@@ -3,24 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from vedette_contracts.kernels import Record, inlined
 from vedette_contracts.rows import ICMP, ICMP6, SECOND, TCP
 from vedette_sensor.conversation import CLIENT, FLOW, NOBODY, SERVER, finished, is_opening
-from vedette_sensor.index import (
-    CACHE_LINE,
-    RANK,
-    TAG,
-    bucket_of,
-    find,
-    mix,
-    new_index,
-    prefetch,
-    table,
-    tag_of,
-    weakest,
-)
+from vedette_sensor.index import CACHE_LINE, RANK, TAG, WAYS, bucket_of, find, mix, new_index, prefetch, tag_of, weakest
+from vedette_sensor.memory import table
 from vedette_sensor.packets import ACK, ICMP_REPLY, RST, SYN
 from vedette_sensor.services import CLIENTNESS, EPHEMERAL
 
@@ -71,23 +60,25 @@ def service_key(pair: int, protocol: int, port: int) -> int:
 @inlined
 def flow_key(seed: int, packet: Record) -> int:
     """The same in both directions."""
-    source = mix(host_key(seed, packet.source_high, packet.source_low), packet.source_port)
-    destination = mix(host_key(seed, packet.destination_high, packet.destination_low), packet.destination_port)
+    source = host_key(seed + (int64(packet.source_port) << 24), packet.source_high, packet.source_low)
+    destination = host_key(
+        seed + (int64(packet.destination_port) << 24), packet.destination_high, packet.destination_low
+    )
     return mix(source ^ destination, packet.protocol)
+
+
+@inlined
+def is_sender(flow: Record, packet: Record, side: int) -> bool:
+    address = (flow.low[side] ^ packet.source_low) | (flow.high[side] ^ packet.source_high)
+    return address | (flow.port[side] ^ packet.source_port) == 0
 
 
 @inlined
 def sent_by(flow: Record, packet: Record, side: int) -> bool:
     other = 1 - side
-    return (
-        (flow.low[side] ^ packet.source_low)
-        | (flow.low[other] ^ packet.destination_low)
-        | (flow.high[side] ^ packet.source_high)
-        | (flow.high[other] ^ packet.destination_high)
-        | (flow.port[side] ^ packet.source_port)
-        | (flow.port[other] ^ packet.destination_port)
-        | (flow.protocol ^ packet.protocol)
-    ) == 0
+    address = (flow.low[other] ^ packet.destination_low) | (flow.high[other] ^ packet.destination_high)
+    service = (flow.port[other] ^ packet.destination_port) | (flow.protocol ^ packet.protocol)
+    return is_sender(flow, packet, side) & (address | service == 0)
 
 
 @inlined
@@ -144,6 +135,16 @@ def begin(flow: Record, packet: Record, side: int, seed: int) -> None:
 
 
 @inlined
+def fetch_flow(flows: FlowTable, key: int) -> None:
+    """Start loading the key's flow. With no match it loads slot 0, which costs less than a branch."""
+    bucket = bucket_of(len(flows.buckets), key)
+    way = find(flows.buckets, bucket, key)
+    slot = flows.buckets[uint64(bucket), RANK, way & (WAYS - 1)] & (len(flows.flows) - 1) & ~(way >> 63)
+    for offset in range(0, FLOW_BYTES, CACHE_LINE):
+        prefetch(flows.flows, slot, offset)
+
+
+@inlined
 def flow_of(flows: FlowTable, packet: Record, key: int, seed: int, time: int, tick: int) -> tuple[int, int]:
     """The slot of the packet's flow, which is begun if need be, and the side that sent the packet."""
     ring, size = flows.ring[0], len(flows.flows)
@@ -152,12 +153,14 @@ def flow_of(flows: FlowTable, packet: Record, key: int, seed: int, time: int, ti
     known = way >= 0
     if not known:
         way = weakest(flows.buckets, bucket, ring.head)
-    behind = (ring.head - flows.buckets[bucket, RANK, way]) & 0xFFFFFFFF
+    behind = (ring.head - flows.buckets[uint64(bucket), RANK, uint64(way)]) & 0xFFFFFFFF
     slot = (ring.head - behind) & (size - 1)
     live = ring.head - behind >= ring.cursors[LAST_AGE]
-    flow, side = flows.flows[slot], NOBODY
+    flow, side = flows.flows[uint64(slot)], NOBODY
     if known and behind < size:
-        side = CLIENT if sent_by(flow, packet, CLIENT) else SERVER if sent_by(flow, packet, SERVER) else NOBODY
+        # Only one side can have sent it. Working that out needs no branch, which would be a coin toss.
+        side = int(not is_sender(flow, packet, CLIENT))
+        side = side if sent_by(flow, packet, side) else NOBODY
     elif live and flows.buckets[bucket, TAG, way] and not finished(flow):
         ring.evicted += 1
 

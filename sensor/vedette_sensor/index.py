@@ -12,18 +12,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from vedette_contracts.kernels import inlined
+from vedette_sensor.memory import table
 
 WAYS = 8
 TAG, RANK = 0, 1
 CACHE_LINE = 64
-
-
-def table(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeroed memory that starts on a cache line. The system commits its pages as they are touched."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
 
 
 def new_index(slots: int) -> np.ndarray:

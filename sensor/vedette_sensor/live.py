@@ -14,6 +14,7 @@ from vedette_sensor.meter import NO_PACKETS, Meter, Sizes
 from vedette_sensor.packets import Skip, skipped_by_reason
 from vedette_sensor.reading import Examined
 from vedette_sensor.ring import BLOCK_MILLISECONDS, InterfaceGoneError, Ring
+from vedette_sensor.stamps import JUMP
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,11 @@ KERNEL_DROPS, OWN_TRAFFIC, REOPENS = "packets dropped by the kernel", "packets o
 def live_meter(max_flows: int | None) -> Meter:
     """Smaller than for files, to suit a Pi. Its hashes get a secret seed, so that nobody can aim at a bucket."""
     return Meter(sizes=Sizes.holding(max_flows or 1 << 17), seed=secrets.randbits(63))
+
+
+def boot_time() -> int:
+    """It moves only when the wall clock is set, or if this process is paused between the two readings."""
+    return time.time_ns() - time.clock_gettime_ns(time.CLOCK_BOOTTIME)
 
 
 class Live:
@@ -44,7 +50,7 @@ class Live:
         self._outcomes = np.zeros(len(Skip) + 1, np.int64)
         self._counters: Counter[str] = Counter()
         self._ring: Ring | None = Ring(interface, expression)
-        self._started = time.time_ns()
+        self._started, self._boot = time.time_ns(), boot_time()
 
     @property
     def examined(self) -> Examined:
@@ -62,6 +68,7 @@ class Live:
             now = time.time_ns() - IN_FLIGHT
             yield from self._read((TICK - now % TICK) / SECOND)
             if not (self._ring and self._ring.has_packets):
+                self._follow_the_clock()
                 yield from meter.advance(time.time_ns() - IN_FLIGHT)
             if meter.tick != tick:
                 tick = meter.tick
@@ -74,6 +81,12 @@ class Live:
         self._counters[KERNEL_DROPS] += self._ring.drops() if self._ring else 0
         yield from meter.finish()
 
+    def _follow_the_clock(self) -> None:
+        """A Pi has no clock battery, so NTP may set its clock by days while we capture."""
+        if abs(by := boot_time() - self._boot) > JUMP and abs(boot_time() - self._boot - by) < JUMP // 2:
+            self._boot += by
+            self.meter.clock_was_set(by)
+
     def _read(self, seconds: float) -> Iterator[Batch]:
         try:
             if not self._ring:
@@ -83,6 +96,7 @@ class Live:
                 self._counters[REOPENS] += 1
                 log.info("capturing on %s again", self._interface)
             for packets in self._ring.read(seconds, self._outcomes):
+                self._follow_the_clock()
                 wanted = self._leave_out(packets)
                 self._counters[OWN_TRAFFIC] += len(packets) - len(wanted)
                 yield from self.meter.feed(wanted)

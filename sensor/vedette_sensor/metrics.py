@@ -17,7 +17,7 @@ COUNTERS = {
     "own_packets": OWN_TRAFFIC,
     "interface_reopenings": REOPENS,
     "thinned_rows": "rows thinned",
-    "clock_steps": "clock steps backwards",
+    "clock_steps": "clock steps",
 }
 
 

@@ -20,6 +20,7 @@ PACKET = np.dtype(
         ("protocol", "u1"),
         ("flags", "u1"),
         ("later_fragment", "?"),
+        ("stamp", "u1"),
     ],
     align=True,
 )
@@ -27,6 +28,8 @@ PACKET = np.dtype(
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 # ICMP has no flags of its own, so the decoder puts the message's role there.
 ICMP_REPLY, ICMP_ERROR = 1, 2
+# What is known of a packet's timestamp: nothing amiss, that the clock was set just before it, or that it was a stray.
+SOUND, STEPPED, MENDED = range(3)
 
 
 class Skip(IntEnum):

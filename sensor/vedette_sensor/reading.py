@@ -11,6 +11,7 @@ import numpy as np
 from vedette_contracts.rows import Batch
 from vedette_sensor.capture import Capture, is_pipe
 from vedette_sensor.meter import Meter
+from vedette_sensor.packets import Skip
 
 PathLike = str | os.PathLike[str]
 # Called with the number of bytes read since the last call.
@@ -26,6 +27,13 @@ class Examined:
     skipped: Counter[str] = field(default_factory=Counter)
     counters: Counter[str] = field(default_factory=Counter)
     problems: list[str] = field(default_factory=list)
+    undecoded: list[str] = field(default_factory=list)  # files of which no packet could be judged
+
+
+def unreadable(examined: Examined) -> list[str]:
+    """A problem, if there was traffic and none of it could be read. A capture of only ARP has none to read."""
+    causes = ", ".join(sorted(examined.skipped.keys() - {str(Skip.NOT_IP)}))
+    return [f"no packet could be decoded ({causes})"] if causes and not examined.flows else []
 
 
 def first_time(path: PathLike) -> int:
@@ -58,11 +66,14 @@ class Reading:
                 yield packets
                 examined.packets = before + capture.packets
                 if self._progress:
-                    self._progress(capture.position - told)
-                    told = capture.position
+                    self._progress((position := capture.position) - told)
+                    told = position
             examined.files += 1
             examined.packets = before + capture.packets
+            examined.counters += Counter({"stray timestamps mended": capture.strays})
             examined.skipped.update(capture.skipped)
+            if not capture.decoded and capture.label not in examined.undecoded:
+                examined.undecoded.append(capture.label)
             if capture.problem and capture.problem not in examined.problems:
                 examined.problems.append(capture.problem)
 

@@ -1,6 +1,7 @@
 """Walks the packet records of pcap and pcapng, and decodes them."""
 
 import numpy as np
+from numba import uint64
 
 from vedette_contracts.kernels import Record, inlined, kernel
 from vedette_contracts.rows import LATEST_TIME, SECOND
@@ -20,7 +21,9 @@ MAGICS = (*PCAP_MAGICS, *(int.from_bytes(magic.to_bytes(4), "little") for magic 
 VERSIONS = (0x40002, 0x20004, 0x4000200, 0x2000400)
 SECTION_BLOCK, INTERFACE_BLOCK, OLD_PACKET_BLOCK, SIMPLE_BLOCK, PACKET_BLOCK = 0x0A0D0D0A, 1, 2, 3, 6
 
-INTERFACE = np.dtype([("link_type", "i8"), ("snap_length", "i8"), ("unit", "f8"), ("epoch", "i8")])
+INTERFACE = np.dtype(
+    [("link_type", "i8"), ("snap_length", "i8"), ("unit", "f8"), ("whole_unit", "i8"), ("epoch", "i8")]
+)
 WALK = np.dtype(
     [
         ("at", "i8"),
@@ -33,8 +36,15 @@ WALK = np.dtype(
     align=True,
 )
 
+
+def new_interface(link_type: int, snap_length: int, units: int, epoch: int = 0) -> np.ndarray:
+    """`units` of its timestamps make a second."""
+    return np.array([(link_type, snap_length, SECOND / units, SECOND // units, epoch)], INTERFACE)
+
+
 # Why a walk stopped
-PACKETS_FULL, NEEDS_BYTES, AT_HEADER, DAMAGED = range(4)
+PACKETS_FULL, NEEDS_BYTES, AT_HEADER, DAMAGED, LONG_PACKET, LONG_BLOCK = range(6)
+LIMITS = {LONG_PACKET: f"{LARGEST_PACKET >> 20} MB for a packet", LONG_BLOCK: f"{LARGEST_BLOCK >> 20} MB for a block"}
 
 
 @inlined
@@ -44,11 +54,10 @@ def word(data: np.ndarray, at: int, walk: Record) -> int:
 
 @inlined
 def nanoseconds(count: int, interface: Record) -> int:
-    whole = int(interface.unit)
     estimate = count * interface.unit
     if not 0 <= estimate < LATEST_TIME:
         return 0
-    return count * whole if whole == interface.unit else int(estimate)
+    return count * interface.whole_unit if interface.whole_unit == interface.unit else int(estimate)
 
 
 @kernel
@@ -57,33 +66,36 @@ def walk_records(
     walks: np.ndarray,
     interfaces: np.ndarray,
     packets: np.ndarray,
+    count: int,
     outcomes: np.ndarray,
     first_fragments: np.ndarray,
 ) -> tuple[int, int]:
-    """Return how many packets were decoded, and why the walk stopped. `outcomes` counts by skip reason."""
-    walk, count = walks[0], 0
+    """Fill `packets` from `count` on. Return the new count and why the walk stopped. `outcomes` counts skips."""
+    walk = walks[0]
     while count < len(packets):
         at = walk.at
         if at + 12 > walk.end:
             return count, NEEDS_BYTES
         first, second = word(data, at, walk), word(data, at + 4, walk)
-        if first == SECTION_BLOCK or (first in MAGICS and second in VERSIONS):
+        if first == SECTION_BLOCK or (second in VERSIONS and first in MAGICS):
             return count, AT_HEADER  # files joined with cat have one in the middle
         if walk.record_header:
             stored = word(data, at + 8, walk)
             frame, size = at + walk.record_header, walk.record_header + stored
             if stored > LARGEST_PACKET:
-                return count, DAMAGED
+                return count, LONG_PACKET
             if at + size > walk.end:
                 return count, NEEDS_BYTES
             interface, length = interfaces[0], word(data, at + 12, walk)
             if not length and not stored:
                 return count, DAMAGED  # zeros, as a crash leaves them
-            walk.time = first * SECOND + second * int(interface.unit)
+            walk.time = first * SECOND + second * interface.whole_unit
         else:
             size = second
-            if size < 12 or size > LARGEST_BLOCK or size % 4:
+            if size < 12 or size % 4:
                 return count, DAMAGED
+            if size > LARGEST_BLOCK:
+                return count, LONG_BLOCK
             if at + size > walk.end:
                 return count, NEEDS_BYTES
             if word(data, at + size - 4, walk) != size:
@@ -108,12 +120,12 @@ def walk_records(
             else:
                 walk.at = at + size
                 continue
-        packet = packets[count]
+        packet = packets[uint64(count)]
         packet.time = walk.time
         outcome = decode(data, frame, stored, length, interface.link_type, packet, first_fragments)
         if outcome == UNSUPPORTED_LINK_TYPE:
             walk.unsupported_link_type = interface.link_type
-        outcomes[outcome] += 1
+        outcomes[uint64(outcome)] += 1
         count += outcome == DECODED
         walk.at = at + size
     return count, PACKETS_FULL

@@ -9,7 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from vedette_contracts.rows import SECOND, TICK, Batch
-from vedette_sensor.meter import LONGEST_SILENCE, Meter
+from vedette_sensor.clock import LONGEST_SILENCE
+from vedette_sensor.meter import Meter
+from vedette_sensor.packets import STEPPED
 from vedette_sensor.reading import Examined, PathLike, Reading
 
 # Between the last packet of a loop and the first of the next.
@@ -29,7 +31,9 @@ class Replay:
 
     @property
     def examined(self) -> Examined:
-        return replace(self._examined, flows=self.meter.flows, counters=+Counter(self.meter.counters))
+        return replace(
+            self._examined, flows=self.meter.flows, counters=self._examined.counters + Counter(self.meter.counters)
+        )
 
     def _packets(self) -> Iterator[np.ndarray]:
         begin = time.time_ns() if self._now else None
@@ -49,11 +53,12 @@ class Replay:
         meter, previous = self.meter, None
         due = time.monotonic()
         for packets in self._packets():
-            ticks = packets["time"] // TICK
+            begins = (np.diff(packets["time"] // TICK) > 0) | (packets["stamp"][1:] == STEPPED)
             # Paced, each tick's packets go in together, when the last of them is due.
-            for part in np.split(packets, np.flatnonzero(np.diff(ticks) > 0) + 1) if self._speed else [packets]:
+            for part in np.split(packets, np.flatnonzero(begins) + 1) if self._speed else [packets]:
                 first, last = int(part["time"][0]), int(part["time"][-1])
                 if self._speed:
+                    previous = None if part["stamp"][0] == STEPPED else previous
                     due += min(max(last - (previous or first), 0), LONGEST_SILENCE) / SECOND / self._speed
                     while (wait := due - time.monotonic()) > 0 and not self._stop.wait(min(wait, LONGEST_NAP)):
                         reached = last - int(max(due - time.monotonic(), 0) * self._speed * SECOND)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int32
+from numba import float32, int32, uint64
 
 from vedette_contracts.features import SCOPES
 from vedette_contracts.kernels import Record, inlined, stage
@@ -11,12 +11,16 @@ from vedette_contracts.rows import SECOND, TICK, Added
 from vedette_sensor import windows as w
 from vedette_sensor.conversation import CLIENT, SERVER, closed, established, refused, settle
 from vedette_sensor.flows import FlowTable, host_key, pair_key, service_key
-from vedette_sensor.index import mix, prefetch, table
+from vedette_sensor.index import mix, prefetch
+from vedette_sensor.memory import table
 from vedette_sensor.rhythm import Events
 
 # Reports are made this many at a time, so that their neighbourhoods stay in the processor's cache.
 SLICE = 1024
-PEERS_REMEMBERED = 8
+AIMS_REMEMBERED = 8
+FLOOD_FLOWS = 2000  # in the short range
+# A flood's first flow and turn earn its sources no standing in the tables.
+FLOOD_DISCOUNT = np.float32(2)
 SPELL_ENDS = 60 * SECOND // TICK
 ADDED = len(Added._fields)
 ROWS, FLOWS, ANSWERED, TURNS, PORTS, PAIRS, PACKETS, _, BYTES, _ = range(ADDED)
@@ -33,6 +37,7 @@ REPORT = np.dtype(
         ("members", "i4"),
         ("passed", "i4"),
         ("carrier", "i4"),
+        ("apart", "?"),
         ("familiar", "?"),
         ("kept", "?"),
     ],
@@ -85,13 +90,22 @@ def write_totals(flow: Record, totals: np.ndarray) -> None:
 
 
 @inlined
-def meet_peer(source: Record, flow: Record, first: bool) -> None:
-    """A sweep walks through a subnet. A client's servers, and a peer's peers, are all over the place."""
-    side = 1 - actor(flow)
-    subnet = int32(mix(flow.high[side], flow.low[side] >> 8))
-    nearby = source.nearby + ((subnet == source.last_peer) - source.nearby) / PEERS_REMEMBERED
-    source.nearby = 0 if first or nearby < w.NEGLIGIBLE else nearby
-    source.last_peer = subnet
+def take_aim(state: Record, aim: int, first: bool) -> None:
+    steady = state.steady + ((aim == state.aim) - state.steady) / AIMS_REMEMBERED
+    state.steady = 0 if first or steady < w.NEGLIGIBLE else steady
+    state.aim = aim
+
+
+@inlined
+def is_flood(report: Record, port: int, windows: w.Windows) -> bool:
+    """Whether the destination is flooded, and this flow is not set apart from the flood by its port."""
+    slot, new = uint64(report.slots[w.DESTINATION]), report.new[w.DESTINATION]
+    victim, flooded = windows.states[slot], not new and windows.counts[slot, w.FLOWS] > FLOOD_FLOWS
+    report.apart = flooded and port != victim.aim and victim.steady > 0.5
+    usual = victim.aim
+    take_aim(victim, port, new)
+    victim.aim = usual if report.apart else port
+    return flooded and not report.apart
 
 
 @inlined
@@ -121,16 +135,20 @@ def count_report(
             delta[span * w.WIDTH + w.OPEN] = w.faded(windows, tick - flow.opened, span) * (1 if is_open else -1)
         flow.counted_open = is_open
 
+    target = 1 - actor(flow)
+    discount = FLOOD_DISCOUNT if is_flood(report, flow.port[target], windows) else float32(0)
     for scope in range(4):
-        age = w.add(windows, report.slots[scope], report.new[scope], tick, delta)
+        age = w.add(windows, report.slots[scope], report.new[scope], tick, delta, discount)
         if age >= SPELL_ENDS:
-            windows.states[report.slots[scope]].since = flow.first - flow.offset
+            windows.states[report.slots[scope]].since = flow.first
         if scope <= w.PAIR:  # a service is one port of the wider scopes, and a pair is one peer
             for span in range(2):
                 delta[span * w.WIDTH + w.PORTS + scope] = 1 - w.faded(windows, age, span)
             report.added[PORTS + scope] = age >= w.LONG_TICKS
     if report.added[PAIRS]:
-        meet_peer(windows.states[report.slots[w.SOURCE]], flow, report.new[w.SOURCE])
+        # A sweep walks through a subnet. A client's servers, and a peer's peers, are all over the place.
+        subnet = int32(mix(flow.high[target], flow.low[target] >> 8))
+        take_aim(windows.states[report.slots[w.SOURCE]], subnet, report.new[w.SOURCE])
 
 
 @stage

@@ -3,24 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int64
+from numba import float32, int64, uint64
 
 from vedette_contracts.features import BEATS, SIZE_SERIES
 from vedette_contracts.kernels import Record, inlined, stage
 from vedette_contracts.rows import SECOND, TICK
-from vedette_sensor.index import (
-    CACHE_LINE,
-    RANK,
-    TAG,
-    WAYS,
-    bucket_of,
-    find,
-    new_index,
-    prefetch,
-    table,
-    tag_of,
-    weakest,
-)
+from vedette_sensor.index import CACHE_LINE, RANK, TAG, WAYS, bucket_of, find, new_index, prefetch, tag_of, weakest
+from vedette_sensor.memory import table
 from vedette_sensor.windows import NEGLIGIBLE
 
 REQUEST, REPLY, UPLOAD, DOWNLOAD = range(len(SIZE_SERIES))
@@ -28,6 +17,7 @@ SERIES = len(SIZE_SERIES)
 PAUSES = tuple(BEATS.values())
 RECENT = 8
 MEMORY = 32
+RECIPROCALS = (1 / np.maximum(np.arange(MEMORY + 1), 1)).astype(np.float32)  # dividing takes four times as long
 FORGET = 2 * 3600 * SECOND
 # In a full table, each pause that a service has come back from is worth this many ticks of recency.
 STANDING = 600 * SECOND // TICK
@@ -103,22 +93,24 @@ def octaves(value: float) -> float:
 @inlined
 def blend(entry: Record, measure: int, value: float, count: int) -> None:
     """A plain mean of the first values, and a fading one from then on."""
-    mean = entry.measures[measure] + (float32(value) - entry.measures[measure]) / float32(min(count, MEMORY))
-    entry.measures[measure] = mean if mean > NEGLIGIBLE else 0
+    mean = entry.measures[measure]
+    mean += (float32(value) - mean) * RECIPROCALS[min(uint64(count), uint64(MEMORY))]
+    entry.measures[measure] = mean if mean > NEGLIGIBLE else float32(0)
 
 
 @inlined
 def add_size(entry: Record, series: int, size: int) -> None:
+    series &= SERIES - 1  # shows the compiler that no index is negative
     before, first = int64(entry.seen[series]), series * RECENT
     blend(entry, 4 * series + SIZE, octaves(size), before + 1)
     if before:
         nearest = 1 << 30
         for place in range(RECENT):
             nearest = min(nearest, abs(entry.recent[first + place] - size))
-        blend(entry, 4 * series + SAME, entry.recent[first + (before - 1) % RECENT] == size, before)
+        blend(entry, 4 * series + SAME, entry.recent[first + ((before - 1) & (RECENT - 1))] == size, before)
         blend(entry, 4 * series + REPEATS, nearest == 0, before)
         blend(entry, 4 * series + STEP, octaves(nearest), before)
-        entry.recent[first + before % RECENT] = size
+        entry.recent[first + (before & (RECENT - 1))] = size
     else:
         for place in range(RECENT):
             entry.recent[first + place] = size
@@ -161,7 +153,7 @@ def absorb(rhythms: Rhythms, events: Events) -> None:
             if rhythms.buckets[bucket, TAG, way] and event.time - rhythms.entries[slot].last <= FORGET:
                 rhythms.evicted[0] += 1
             rhythms.buckets[bucket, TAG, way] = tag_of(event.service)
-        entry = rhythms.entries[slot]
+        entry = rhythms.entries[uint64(slot)]
         if stale:
             for measure in range(MEASURES):
                 entry.measures[measure] = 0
@@ -174,5 +166,5 @@ def absorb(rhythms: Rhythms, events: Events) -> None:
             entry.last = max(entry.last, event.time)
         add_size(entry, event.series, event.size)
         pauses = min(int(entry.measures[FIRST_BEAT + 4 + GAPS]), 6)
-        rhythms.buckets[slot // WAYS, RANK, slot % WAYS] = tick + pauses * STANDING
+        rhythms.buckets[uint64(slot) >> uint64(3), RANK, slot & (WAYS - 1)] = tick + pauses * STANDING
     events.length[0] = 0

@@ -9,7 +9,7 @@ from vedette_sensor.reports import ADDED, SLICE
 # Rows that a neighbourhood may send in a tick.
 BUDGET = 32
 STRANGERS = 128
-FAMILIAR = 4
+FAMILIAR, FEW = 4, 8
 NONE = -1
 
 
@@ -36,9 +36,9 @@ def thin(reports: np.ndarray, count: int, windows: w.Windows, tick: int) -> int:
         report = reports[position]
         report.group = crowded_slot(report, windows, tick)
         if report.group != NONE:
-            # Services with a history are sampled apart, or a flood would hide guessing at the same victim.
+            # Other ports, and services with a history, are sampled apart: a flood must hide nothing at its victim.
             history = windows.counts[report.slots[w.SERVICE]]
-            report.familiar = history[w.WIDTH + w.FLOWS] + history[w.WIDTH + w.TURNS] >= FAMILIAR
+            report.familiar = report.apart or history[w.WIDTH + w.FLOWS] + history[w.WIDTH + w.TURNS] >= FAMILIAR
             state = windows.states[report.group]
             if not state.leaders[int(report.familiar)]:
                 state.leaders[int(report.familiar)] = position + 1
@@ -52,7 +52,7 @@ def thin(reports: np.ndarray, count: int, windows: w.Windows, tick: int) -> int:
             continue
         state = windows.states[report.group]
         leader = reports[state.leaders[int(report.familiar)] - 1]
-        quota = BUDGET if state.rows <= SLICE else 1
+        quota = BUDGET if state.rows <= SLICE else FEW if report.familiar and leader.members <= FEW else 1
         if leader.carrier == NONE or leader.passed * quota % leader.members < quota:
             leader.carrier = position
         else:

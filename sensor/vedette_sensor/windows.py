@@ -12,7 +12,9 @@ from numba import float32, int32, uint64
 from vedette_contracts.features import COUNTERS, RANGES, SCOPES
 from vedette_contracts.kernels import inlined
 from vedette_contracts.rows import SECOND, TICK
-from vedette_sensor.index import RANK, TAG, WAYS, bucket_of, find, new_index, table, tag_of, weakest
+from vedette_sensor.index import RANK, TAG, WAYS, bucket_of, find, new_index, tag_of, weakest
+from vedette_sensor.memory import table
+from vedette_sensor.vectors import fading_sum
 
 SERVICE, PAIR, SOURCE, DESTINATION = range(len(SCOPES))
 SHORT, LONG = range(len(RANGES))
@@ -40,9 +42,11 @@ LONG_TICKS = RANGES["long"] * SECOND // TICK
 HORIZON = 12 * LONG_TICKS
 # Fading values are cut off here. They would otherwise become denormal, which is very slow on some CPUs.
 NEGLIGIBLE = np.float32(1e-4)
+fade_and_add = fading_sum(WIDTH, float(NEGLIGIBLE))
 
+# `aim` is a source's last new subnet, or a destination's last port; `steady` is how often that has repeated.
 STATE = np.dtype(
-    [("tick", "i8"), ("since", "i8"), ("last_peer", "i4"), ("nearby", "f4"), ("rows", "i4"), ("leaders", "i2", 2)]
+    [("tick", "i8"), ("since", "i8"), ("aim", "i4"), ("steady", "f4"), ("rows", "i4"), ("leaders", "i2", 2)]
 )
 
 
@@ -90,21 +94,17 @@ def claim(windows: Windows, scope: int, key: int, tick: int) -> tuple[int, bool]
 
 
 @inlined
-def add(windows: Windows, slot: int, new: bool, tick: int, delta: np.ndarray) -> int:
+def add(windows: Windows, slot: int, new: bool, tick: int, delta: np.ndarray, discount: float) -> int:
     """Fade the slot's counts to now and add `delta`. Return how many ticks ago it was last touched."""
     place = uint64(slot)
     state, counts = windows.states[place], windows.counts[place]
     age = HORIZON if new else tick - state.tick
-    for span in range(2):
-        factor = faded(windows, age, span)
-        for lane in range(span * WIDTH, (span + 1) * WIDTH):
-            value = counts[lane] * factor + delta[lane]
-            counts[lane] = value if value > NEGLIGIBLE else float32(0)
+    fade_and_add(windows.counts, slot, faded(windows, age, SHORT), faded(windows, age, LONG), delta)
     state.rows = 1 if age else state.rows + 1
     state.tick = tick
-    # Busy neighbourhoods outrank fresh ones, so that a flood of new keys cannot wash them out.
-    standing = min(counts[LONG * WIDTH + FLOWS] + counts[LONG * WIDTH + TURNS], float32(16))
-    windows.buckets[place >> uint64(3), RANK, place & uint64(7)] = tick + int(standing * (LONG_TICKS // 8))
+    # Busy neighbourhoods outrank fresh ones, and fresh ones those of a flood, so that it cannot wash them out.
+    standing = min(max(counts[LONG * WIDTH + FLOWS] + counts[LONG * WIDTH + TURNS] - discount, float32(0)), float32(16))
+    windows.buckets[place >> uint64(3), RANK, place & uint64(7)] = tick + int32(standing * float32(LONG_TICKS // 8))
     return age
 
 

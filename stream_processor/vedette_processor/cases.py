@@ -104,6 +104,7 @@ class Case:
     objections: dict[str, float] = field(default_factory=dict)
     allowed: bool = False
     notice: str | None = None
+    offsets: tuple[int, int] | None = None  # from the stamps to the sensor's time, at its first row and its latest
     activity: Activity = field(default_factory=Activity)
 
     @property
@@ -117,6 +118,11 @@ class Case:
     @property
     def port(self) -> int | None:
         return None if self.ports.dominant == NO_PORT else self.ports.dominant
+
+    def stamps(self, start: int) -> tuple[int, int]:
+        """Its start and end as the packets have them. If their clock was set back, the start goes back too."""
+        first, latest = self.offsets or (0, 0)
+        return max(start - max(first, latest), 0), max(self.end - latest, 0)
 
     def is_convincing(self, support: float) -> bool:
         latest = self.latest
@@ -139,9 +145,10 @@ class Case:
             self.allowed = self.attack in self.excused and self.objections.get(self.attack, 0) < support
 
     def add(self, sighting: Sighting, *, sure: bool) -> None:
-        self.support *= math.exp((self.latest.clock - sighting.clock) / PATIENCE[self.attack])
+        elapsed = max(sighting.clock - self.latest.clock, 0)  # a faulty sensor's clock may run backwards
+        self.support *= math.exp(-elapsed / PATIENCE[self.attack])
         self.support += sighting.weight * sure
-        self.share *= math.exp((self.latest.clock - sighting.clock) / LONG_RANGE)
+        self.share *= math.exp(-elapsed / LONG_RANGE)
         self.share += max(sighting.added.flows + sighting.added.turns, 1) * sure
         self.activity.add(sighting, self.latest)
         self.latest = sighting

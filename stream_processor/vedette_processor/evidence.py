@@ -27,6 +27,6 @@ def sample_of(batch: Batch, place: int) -> Sample:
 
 
 def as_batch(samples: list[Sample]) -> Batch:
-    rows = np.array([tuple(sample.row[name] for name in ROW.names or ()) for sample in samples], ROW)
+    rows = np.array([tuple(sample.row.get(name, 0) for name in ROW.names or ()) for sample in samples], ROW)
     features = [[sample.features.get(feature.name, feature.default) for feature in FEATURES] for sample in samples]
     return Batch(rows, np.array(features, np.float32), int(rows["clock"].max()))

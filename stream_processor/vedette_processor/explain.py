@@ -55,9 +55,10 @@ def wireshark_filter(case: Case, start: int) -> str:
     terms = [f"{'ip' if host.version == 4 else 'ipv6'}.addr == {host}" for host in hosts]
     if case.port is not None and case.protocols.dominant in FILTER_PROTOCOLS:
         terms.append(f"{FILTER_PROTOCOLS[case.protocols.dominant]}.port == {case.port}")
-    return " && ".join(
-        [*terms, f"frame.time_epoch >= {start // SECOND}", f"frame.time_epoch < {case.end // SECOND + 1}"]
-    )
+    if len(set(case.offsets or ())) <= 1 or not terms:  # across a step of the clock, no one range holds its packets
+        start, end = case.stamps(start)
+        terms += [f"frame.time_epoch >= {start // SECOND}", f"frame.time_epoch < {end // SECOND + 1}"]
+    return " && ".join(terms)
 
 
 def explain(case: Case, sensor: str) -> Incident:
@@ -72,8 +73,8 @@ def explain(case: Case, sensor: str) -> Incident:
         closed=case.ended,
         attack=case.attack,
         confidence=round(case.confidence / case.sightings, 3),
-        start=moment(start),
-        end=moment(case.end),
+        start=moment(case.stamps(start)[0]),
+        end=moment(case.stamps(start)[1]),
         source=None if source is None else str(host_address(source)),
         destination=None if destination is None else str(host_address(destination)),
         sources=sources,

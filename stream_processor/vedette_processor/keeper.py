@@ -79,9 +79,10 @@ class Keeper:
         """Report the incidents that opened, changed or closed."""
         doubt, rows = SENSITIVITIES[policy.sensitivity]
         opening = Opening(1 - (1 - suspects.opening.confidence) * doubt, suspects.opening.support * rows)
-        for place, sighting in sightings(suspects):
+        for place, offset, sighting in sightings(suspects):
             self._meet_deadlines(sighting.clock)
             case = self._gather(sighting, opening)
+            case.offsets = (case.offsets or (offset,))[0], offset
             if self._sampling and case.sightings >= case.next_sample:
                 case.samples.append(sample_of(suspects.batch, place))
                 case.next_sample = case.sightings * GROWTH
@@ -232,5 +233,6 @@ def same_attack(case: Case, sighting: Sighting) -> bool:
     """Whether a row of another class, between the same two hosts, belongs to the case."""
     pause = sighting.clock - case.latest.clock
     if PORT_SCAN in (case.attack, sighting.attack):
-        return pause <= SAME_BURST and (case.attack in FLOODS or sighting.attack in FLOODS)
+        elsewhere = case.attack == DDOS and case.port not in (None, sighting.port)
+        return pause <= SAME_BURST and (case.attack in FLOODS or sighting.attack in FLOODS) and not elsewhere
     return sighting.port in case.ports.weights and (pause <= SAME_SESSION or case.attack == BOT)

@@ -64,7 +64,9 @@ class EnsembleMember:
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 4
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        self._session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        self._session = onnxruntime.InferenceSession(
+            model, options, providers=["CPUExecutionProvider"], enable_fallback=False
+        )
 
     def votes(self, scaled: np.ndarray) -> np.ndarray:
         return np.asarray(self._session.run(["probabilities"], {"inputs": scaled})[0])

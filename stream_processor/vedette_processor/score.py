@@ -47,10 +47,14 @@ class Scorer:
         votes = self.voters.votes(features)
         return [
             member
-            for member in self.bundle.models
+            for member in self.bundle.members
             if np.abs(votes[:, VOTERS.index(member)] - [probe.votes[member] for probe in probes]).max()
             > (EXACT if member in ENSEMBLE else ROUNDED)
         ]
+
+    def uncleared(self, batch: Batch) -> Batch:
+        """Scoring only these gives the same suspects."""
+        return batch.only(self.voters.screened(batch.features, self.consensus.screen, self.limits).rows)
 
     def score(self, batch: Batch) -> Suspects:
         consensus = self.consensus

@@ -86,8 +86,8 @@ class Sighting(NamedTuple):
         return max(1, self.added.turns / TURNS_PER_ROW, self.added.client_packets / PACKETS_PER_ROW)
 
 
-def sightings(suspects: Suspects) -> Iterator[tuple[int, Sighting]]:
-    """Each sighting, with its row's place among the suspects."""
+def sightings(suspects: Suspects) -> Iterator[tuple[int, int, Sighting]]:
+    """Each sighting, after its row's place among the suspects and its row's offset. Its times are the sensor's own."""
     if not len(suspects.votes):
         return
     verdicts = suspects.confidence.argmax(axis=1)
@@ -101,7 +101,8 @@ def sightings(suspects: Suspects) -> Iterator[tuple[int, Sighting]]:
         suspects.batch.features[chosen[:, None], MEASURE_COLUMNS],
     )
     for place, row, verdict, confidence, votes, values in zip(*(column.tolist() for column in columns), strict=True):
-        clock, flow, start, end, service_since, pair_since, *halves, client_port, server_port, protocol, counts = row
+        clock, flow, start, end, service_since, pair_since, *halves, client_port, server_port, protocol = row[:-2]
+        counts, offset = row[-2:]
         client, server, added = joined(*halves[:2]), joined(*halves[2:]), Added(*counts.tolist())
         measures = dict(zip(MEASURES, values, strict=True))
         ends = client, server, client_port, server_port
@@ -110,8 +111,9 @@ def sightings(suspects: Suspects) -> Iterator[tuple[int, Sighting]]:
             added = Added(
                 *added[:6], added.server_packets, added.client_packets, added.server_bytes, added.client_bytes
             )
-        times = clock, flow, start, end, service_since, pair_since
+        times = clock, flow, start + offset, end + offset, service_since + offset, pair_since + offset
         yield (
             place,
+            offset,
             Sighting(CLASSES[verdict], confidence, votes, *times, *ends, protocol, added, measures, suspects.bundle),
         )

@@ -1,8 +1,10 @@
 """Collects every voter's opinion of a row, as shares of the seven classes. All zeros is an abstention."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from vedette_contracts.bundle import CORE, ENSEMBLE, NETWORK, SHAPE, SPECTROGRAM, VOTERS, Inputs
+from vedette_contracts.bundle import CORE, ENSEMBLE, NETWORK, SHAPE, SIEVE, SPECTROGRAM, VOTERS, Inputs
 from vedette_contracts.classes import CLASSES, DDOS, DOS
 from vedette_contracts.features import COLUMN
 from vedette_contracts.thresholds import THRESHOLDS
@@ -13,19 +15,29 @@ from vedette_processor.spectrogram import images
 FLOODS = [CLASSES.index(DOS), CLASSES.index(DDOS)]
 # A threshold says that a row is an attack. Its own class decides only if the models have no view.
 OWN_CLASS = 0.02
-IMAGE_TILE = 16
+IMAGE_TILE, SIEVE_TILE = 16, 512
+# The sieve clears a row whose chance of interesting the network rounds to 0 in 256.
+CLEARED = -128
+NEVER = 1e30  # past any feature, and within float32
 
 
 def fired(features: np.ndarray, limits: dict[str, float]) -> dict[str, np.ndarray]:
     """The rows that each threshold fires on. A limit of zero turns one off."""
     found = {}
     for name, limit in limits.items():
-        rows = np.flatnonzero(features[:, COLUMN[THRESHOLDS[name].feature]] >= (limit or np.inf))
+        rows = np.flatnonzero(features[:, COLUMN[THRESHOLDS[name].feature]] >= min(limit or NEVER, NEVER))
         for guard, most in THRESHOLDS[name].guards.items() if len(rows) else ():
             rows = rows[features[rows, COLUMN[guard]] < most]
         if len(rows):
             found[name] = rows
     return found
+
+
+class Screened(NamedTuple):
+    rows: np.ndarray  # those that are not cleared
+    votes: np.ndarray  # the network's, on them
+    thresholds: dict[str, np.ndarray]
+    sieved: int  # how many rows the network had to see
 
 
 class Voters:
@@ -36,32 +48,39 @@ class Voters:
             inputs.image_size,
         )
         self._network = Int8Model(stored[NETWORK])
+        self._sieve = Int8Model(stored[SIEVE], SIEVE_TILE) if SIEVE in stored else None
+        if self._sieve and (self._sieve.step, self._sieve.zero) != (self._network.step, self._network.zero):
+            raise ValueError("the sieve and the network quantize their inputs differently")
         self._ensemble = [EnsembleMember(stored[member]) for member in ENSEMBLE]
         self._shape = EnsembleMember(stored[SHAPE]) if SHAPE in stored else None
         self._cnn = Int8Model(stored[SPECTROGRAM], IMAGE_TILE) if SPECTROGRAM in stored else None
 
-    def _screen(self, features: np.ndarray) -> np.ndarray:
-        return self._network.run(self.scaler.quantize(features, self._network.step, self._network.zero))
-
     def network_votes(self, features: np.ndarray) -> np.ndarray:
-        return self._network.probabilities(self._screen(features))
+        return self.screened(features, 0, {}).votes
+
+    def screened(self, features: np.ndarray, screen: float, limits: dict[str, float]) -> Screened:
+        network, thresholds = self._network, fired(features, limits)
+        quantized, plain = self.scaler.quantize(features, network.step, network.zero), np.zeros(len(features), bool)
+        for rows in thresholds.values():
+            plain[rows] = True
+        sieved = np.flatnonzero(
+            plain | (self._sieve.run(quantized)[:, 1] > CLEARED if self._sieve and screen else True)
+        )
+        votes = network.probabilities(network.run(quantized[sieved]))
+        suspect = plain[sieved] | (votes[:, 0] <= 1 - screen)
+        return Screened(sieved[suspect], votes[suspect], thresholds, len(sieved))
 
     def screened_votes(
         self, features: np.ndarray, screen: float, limits: dict[str, float]
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are not cleared, and their votes: rows by voters by classes."""
-        network, raw_votes = self._network, self._screen(features)
-        suspect = network.probabilities(raw_votes[:, 0]) <= 1 - screen
-        thresholds = fired(features, limits)
-        for rows in thresholds.values():
-            suspect[rows] = True
-        chosen = np.flatnonzero(suspect)
+        chosen, network_votes, thresholds, _ = self.screened(features, screen, limits)
         votes = np.zeros((len(chosen), len(VOTERS), len(CLASSES)), np.float32)
         if not len(chosen):
             return chosen, votes
         features = features[chosen]
         scaled = self.scaler.scale(features)
-        votes[:, 0] = network.probabilities(raw_votes[chosen])
+        votes[:, 0] = network_votes
         for place, member in enumerate(self._ensemble, 1):
             votes[:, place] = member.votes(scaled)
         # Rounding hides the last bits, which vary with the size of the batch.

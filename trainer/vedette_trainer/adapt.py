@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vedette_contracts.bundle import NETWORK
-from vedette_contracts.classes import BOT, CLASSES
+from vedette_contracts.bundle import NETWORK, SIEVE
+from vedette_contracts.classes import BENIGN, BOT, CLASSES
 from vedette_contracts.wording import count
 from vedette_processor.score import Scorer
 from vedette_trainer import ensemble, flow_only, network
@@ -66,6 +66,10 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
     start = Draft.of(base.bundle)
     if material.flows:
         start.take(flow_only.fit(material.flows, seed, report))
+    attacks = [one.batch.features for one in taught if one.label != BENIGN]
+    attacks.append(material.captures.features[material.captures.labels > 0])
+    if any(base.voters.screened(rows, 1, {}).sieved < len(rows) for rows in attacks):
+        start.stored.pop(SIEVE, None)  # it would hide the very rows that are to be learned
     known = Examples.joined([sets[TRAIN], material.captures])
     reminders: list[Sequence] = []
     for number, plan in enumerate(PLANS, 1):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from vedette_contracts import bundle
-from vedette_contracts.bundle import CORE, ENSEMBLE, FLOW_ONLY, VOTERS, Bundle, Consensus, Description, Inputs, Probe
+from vedette_contracts.bundle import ENSEMBLE, FLOW_ONLY, VOTERS, Bundle, Consensus, Description, Inputs, Probe
 from vedette_contracts.features import COLUMN
 from vedette_processor.consensus import join
 from vedette_processor.drift import profile_of
@@ -36,17 +36,17 @@ class Draft:
         return cls(dict(base.models), was.inputs, was.consensus, kept | {"based_on": base.id}, list(was.credits))
 
     def take(self, members: FlowOnly) -> None:
-        self.stored = {member: self.stored[member] for member in CORE} | members.stored
+        self.stored = {name: model for name, model in self.stored.items() if name not in FLOW_ONLY} | members.stored
         self.inputs = Inputs(core=self.inputs.core, flow_only=members.inputs, image_size=members.image_size)
         self.metrics["flow_only"], self.consensus = members.metrics, None
         self.credits = sorted({*self.credits, *members.credits})
 
 
 def assemble(draft: Draft, validation: Examples, test: Examples, seed: int) -> Scorer:
-    voters = Voters(draft.stored, draft.inputs)
+    voters, voting = Voters(draft.stored, draft.inputs), [member for member in draft.stored if member in VOTERS]
     consensus = draft.consensus or fit_consensus(voters.votes(validation.features), validation.labels)
     votes, labels = voters.votes(test.features), test.labels
-    members = {member: votes[:, VOTERS.index(member)] for member in draft.stored if member != bundle.SPECTROGRAM}
+    members = {member: votes[:, VOTERS.index(member)] for member in voting if member != bundle.SPECTROGRAM}
     members["ensemble"] = np.mean([members[member] for member in ENSEMBLE], axis=0)
     confidence = join(votes, consensus.weights, consensus.temperature)
     metrics = measure(confidence, labels) | draft.metrics | {"seed": seed, "curves": curves(confidence, labels)}
@@ -71,7 +71,7 @@ def assemble(draft: Draft, validation: Examples, test: Examples, seed: int) -> S
     probes = [
         Probe(
             features=dict(zip(COLUMN, features, strict=True)),
-            votes={one: said[VOTERS.index(one)] for one in draft.stored},
+            votes={one: said[VOTERS.index(one)] for one in voting},
         )
         for features, said in zip(rows.tolist(), voters.votes(rows).tolist(), strict=True)
     ]

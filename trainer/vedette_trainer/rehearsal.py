@@ -121,8 +121,8 @@ def read(path: Path) -> Rehearsal:
         features = {name: scaler.unscale(arrays[name].T / 255) for name in (*ROWS, "sequences")}
         sets = {split: Examples(features[split], arrays[f"{split}_labels"].astype(np.int64)) for split in ROWS}
         rows = np.zeros(len(features["sequences"]), ROW)
-        for name in ROW.names or ():
-            rows[name] = arrays[f"row_{name}"]
+        for name in (name for name in arrays if name.startswith("row_")):
+            rows[name.removeprefix("row_")] = arrays[name]
     sequences, start = [], 0
     for name, label, length in about["sequences"]:
         part, start = slice(start, start + length), start + length

@@ -13,7 +13,7 @@ from vedette_contracts.manifest import Entry
 from vedette_contracts.wording import count
 from vedette_processor.scaling import Scaler
 from vedette_processor.score import Scorer
-from vedette_trainer import captures, card, ensemble, flow_only, network, neural, rehearsal
+from vedette_trainer import captures, card, ensemble, flow_only, network, neural, rehearsal, sieve
 from vedette_trainer.adapt import Material, adapt
 from vedette_trainer.assembly import Draft, assemble
 from vedette_trainer.balance import balanced
@@ -75,6 +75,9 @@ def from_scratch(job: Job) -> str:
     train, test = balanced(sets[TRAIN].scaled(scaler), seed), sets[TEST].scaled(scaler)
     float_network, losses = network.fit(train, sets[VALIDATION].scaled(scaler), seed, job.report)
     stored = {NETWORK: network.quantize(float_network, train, seed)} | ensemble.fit(train, seed, job.report)
+    job.report("distilling the sieve")
+    distilled = sieve.distil(stored[NETWORK], train, scaler, seed)
+    stored |= sieve.if_lossless(distilled, stored, Inputs(core=scaler.inputs), sets[VALIDATION].features)
     exact = measure(neural.predict(float_network, test.features), test.labels)
     cost = 100 * (
         exact["macro_f1"] - measure(neural.predict_quantized(stored[NETWORK], test.features), test.labels)["macro_f1"]

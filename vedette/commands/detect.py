@@ -47,6 +47,7 @@ def detect(
     from vedette.notify import Notifier
     from vedette_contracts.files import check_writable, replacing
     from vedette_sensor.capture import check_readable
+    from vedette_sensor.reading import unreadable
 
     settings = o.settings_of(context)
     check_readable(files or [])
@@ -80,7 +81,7 @@ def detect(
             stop = terminal.stop_on_signals()
             terminal.say("the triage page stays open until Ctrl-C")
             stop.wait()
-    o.finish(detection.examined.problems)
+    o.finish(detection.examined.problems + unreadable(detection.examined))
 
 
 def open_desk(stack: ExitStack, detector: "Detector", *, live: bool) -> "LocalDesk":

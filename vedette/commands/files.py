@@ -16,13 +16,14 @@ def flows(
     from vedette import tables, terminal
     from vedette.export import write_flows
     from vedette_sensor.capture import check_readable
+    from vedette_sensor.reading import unreadable
 
     check_readable(files)
     terminal.announce_compiling()
     with terminal.progress("Reading", terminal.total_size(files)) as advance:
         examined = write_flows(files, output, advance)
     terminal.console().print(f"Wrote {terminal.printable(str(output))}.", tables.summary(examined))
-    o.finish(examined.problems)
+    o.finish(examined.problems + unreadable(examined))
 
 
 def evaluate(

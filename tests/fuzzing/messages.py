@@ -1,0 +1,115 @@
+"""Fuzzers of what arrives on the topics: rows, suspects, labels, rules and alerts."""
+
+import json
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+from pydantic import ValidationError
+from support import DEMO, metered
+
+import vedette
+from fuzzing.damage import ODD_WORDS, altered, damaged
+from lab import traces
+from vedette.console import listing, status
+from vedette.detection import load_scorer
+from vedette.pages.view import incident_view, render
+from vedette_contracts import wire
+from vedette_contracts.alert import Alert
+from vedette_contracts.allowance import Allowance
+from vedette_contracts.labels import Label
+from vedette_contracts.policy import Policy
+from vedette_contracts.rows import LATEST_TIME, Batch
+from vedette_contracts.settings import Settings
+from vedette_contracts.wire import ZSTD, Envelope, UnreadableError
+from vedette_processor.site import Site
+from vedette_processor.worker import checkpoints
+from vedette_processor.worker.messages import decode_suspects, encode_suspects
+from vedette_trainer.history import History
+
+ENVELOPE = Envelope("site", "sensor", "run", 1, 0)
+
+
+@cache
+def scorer():
+    return load_scorer(Settings())
+
+
+@cache
+def attack_rows():
+    return scorer().uncleared(Batch(*metered(traces.read(DEMO)), 0))
+
+
+@cache
+def sound_alerts():
+    return [incident.ecs() for incident in vedette.detect(DEMO)]
+
+
+@cache
+def history_in(folder):
+    return History(folder / "history")
+
+
+def judged(suspects):
+    """What a worker would do, and then the triage page."""
+    site, policy = Site("site", sampling=True, notices=True), Policy()
+    alerts = site.observe("sensor", suspects, policy)
+    saved = checkpoints.encode(checkpoints.Checkpoint(site.state(), {}, 0, 0))
+    restored = Site("site", notices=True, state=checkpoints.decode(saved.value, dict(saved.headers)).site)
+    for alert in alerts + restored.finish("sensor", policy):
+        json.dumps(alert.eve(), allow_nan=False)
+        incident_view(Alert.model_validate_json(json.dumps(alert.ecs(), allow_nan=False)), suspects.batch)
+
+
+def wild_batch(rng):
+    start = rng.randrange(len(attack_rows().rows) - 60)
+    batch = attack_rows().only(np.arange(start, start + 60))
+    for _ in range(rng.randrange(4)):
+        chosen, name = slice(rng.randrange(60), None, rng.choice([1, 60])), rng.choice(batch.rows.dtype.names)
+        value = np.int64(rng.choice([0, 1, -1, 255, 10**15, LATEST_TIME, -LATEST_TIME, rng.getrandbits(62)]))
+        batch.rows[name][chosen] = value.astype(batch.rows.dtype[name].base)
+        batch.features[chosen, rng.randrange(107) :: rng.choice([1, 107])] = rng.choice([0, 0, 1, 1e-40, 9e14, np.nan])
+    return batch
+
+
+def spoiled(message, rng):
+    value, headers = message.value, dict(message.headers)
+    if value and rng.random() < 0.4:
+        plain = damaged(ZSTD.decompress(value, int(headers["size"]), asbytes=True), rng, rng.choice([2500, 1 << 30]))
+        value, headers["size"] = ZSTD.compress(plain, asbytes=True), str(len(plain)).encode()
+    if rng.random() < 0.1:
+        headers[rng.choice(list(headers))] = rng.choice([None, *map(str.encode, ODD_WORDS)])
+    return damaged(value, rng) if value and rng.random() < 0.1 else value, headers
+
+
+def batches(rng, _):
+    value, headers = spoiled(wire.encode(wild_batch(rng), ENVELOPE._asdict()), rng)
+    try:
+        envelope, (batch, _) = wire.envelope_of(headers), wire.decode(value, headers)
+        suspects = decode_suspects(*spoiled(encode_suspects(envelope, scorer().score(batch)), rng))
+    except UnreadableError:
+        return
+    judged(suspects)
+
+
+def as_json(tree, rng):
+    text = json.dumps(altered(tree, rng)).encode()
+    return damaged(text, rng) if rng.random() < 0.2 else text
+
+
+def labels(rng, folder):
+    """Labels, rules and alerts go into a history, whose pages must still open."""
+    history, alert = history_in(folder), rng.choice(sound_alerts())
+    rule, label = Allowance.covering(Alert.model_validate(alert)), Label(incident=alert["event"]["id"], verdict="Bot")
+    history.database.rollback()
+    history.database.execute("begin")
+    with suppress(ValidationError):
+        history.add_label(Label.model_validate_json(as_json(label.model_dump(), rng)))
+    with suppress(ValidationError):
+        history.add_allowance(Allowance.model_validate_json(as_json(rule.model_dump(mode="json"), rng)), published=True)
+    with suppress(ValidationError):
+        history.add_alert(as_json(alert, rng))
+    for entry in listing.page(history, listing.Filters())["incidents"]:
+        incident_view(history.alert(entry["id"]), None)
+    Policy().allowing([one.rule for one in history.allowances()]).allowed_attacks(1, 2, 3)
+    render("rules.html", allowances=history.allowances(), made=status.made)

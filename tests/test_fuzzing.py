@@ -1,0 +1,67 @@
+"""A seeded round of every fuzzer, and each fault that they have found."""
+
+import subprocess
+import sys
+
+import pytest
+from support import DEMO, ROOT, vedette
+from verdicts import DEFAULT_POLICY, run, suspects
+
+from vedette_contracts import bundle, manifest, settings
+from vedette_contracts.classes import BRUTE_FORCE
+from vedette_contracts.errors import VedetteError
+from vedette_processor.site import Site
+from vedette_processor.voters import fired
+
+
+def test_no_input_crashes_anything_or_takes_a_kernel_out_of_its_arrays():
+    """Numba checks no bounds unless told to, and must be told before it starts."""
+    command = [sys.executable, "-m", "fuzzing", "--rounds", "200", "--seconds", "900"]
+    done = subprocess.run(command, cwd=ROOT / "tests", capture_output=True, text=True)
+    assert (done.returncode, done.stdout.count(": 200 rounds")) == (0, 9), done.stdout + done.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f'tls_ca = "{"x" * 5000}"', "name too long|does not point to a file"),
+        ('policy = "a\\u0000"', "policy holds a NUL"),
+        ("stall_seconds = inf", "finite"),
+        ("spool_megabytes = 1e308", "less than or equal"),
+    ],
+    ids=["long path", "NUL", "infinity", "overflow"],
+)
+def test_settings(line, cause, tmp_path):
+    (tmp_path / "settings").write_text(line)
+    with pytest.raises(VedetteError, match=cause):
+        settings.load(tmp_path / "settings")
+
+
+def test_a_nul_in_a_manifests_file_name(tmp_path):
+    (tmp_path / "manifest").write_text("file,label\na\0,Benign\n")
+    with pytest.raises(VedetteError, match="line 2: it names no file"):
+        manifest.read(tmp_path / "manifest")
+
+
+def test_a_sensors_clock_that_runs_backwards_does_not_stop_the_keeper():
+    rows = suspects(run(BRUTE_FORCE, start=10**8) + run(BRUTE_FORCE))
+    assert [alert.attack for alert in Site("site").observe("sensor", rows, DEFAULT_POLICY)] == [BRUTE_FORCE]
+
+
+def test_a_temperature_that_would_make_every_confidence_nan(scorer):
+    about = scorer.bundle.description
+    frozen = about.model_copy(update={"consensus": about.consensus.model_copy(update={"temperature": 1e-320})})
+    with pytest.raises(VedetteError, match="temperature"):
+        bundle.unpack(bundle.pack(frozen, scorer.bundle.models), "frozen")
+
+
+def test_a_model_whose_error_is_not_text_prints_nothing_among_the_alerts(scorer, tmp_path):
+    models = scorer.bundle.models | {"mlp": scorer.bundle.models["mlp"].replace(b"MatMul", b"Mat\xfful")}
+    (tmp_path / "bundle").write_bytes(bundle.pack(scorer.bundle.description, models))
+    done = vedette("detect", DEMO, "--format", "ecs", "--bundle", tmp_path / "bundle")
+    assert (done.returncode, done.stdout, "a model does not run" in done.stderr) == (1, "", True)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_limit_too_large_for_a_feature_never_fires():
+    assert fired(suspects(run(BRUTE_FORCE, pair_long_ports=1e9)).batch.features, {"many_ports": 1e308}) == {}
