@@ -15,7 +15,7 @@ LAB_PROGRAMS := $(TEST_PROGRAMS) ab:apache2-utils apache2:apache2 curl:curl dig:
 	sqlmap:sqlmap sshd:openssh-server sshpass:sshpass traceroute:traceroute vsftpd:vsftpd wapiti:wapiti \
 	wfuzz:wfuzz wget:wget wrk:wrk
 
-.PHONY: demo lab test lint bundle recordings benchmark soak
+.PHONY: demo lab test lint bundle recordings benchmark soak fuzz
 
 demo: .venv/installed
 	$(BIN)/vedette detect examples/demo.pcap.gz
@@ -49,11 +49,14 @@ benchmark: .venv/installed-dev
 	infra/install-programs nfpcapd:nfdump argus:argus-server /usr/bin/time:time hping3:hping3 \
 		trafgen:netsniff-ng $(TEST_PROGRAMS)
 	$(BIN)/pip install --quiet --editable '.[benchmark]'
-	for name in detect worker latency live datasets busy_site detection; do $(BIN)/python -m benchmarks.$$name || missed=1; done; exit $${missed:-0}
+	$(BIN)/python -m benchmarks $(ONLY)
 
 soak: .venv/installed-dev
 	infra/install-programs $(TEST_PROGRAMS)
-	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks soak steady
+
+fuzz: .venv/installed-dev
+	cd tests && ../$(BIN)/python -m fuzzing --seconds 3600
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

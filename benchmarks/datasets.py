@@ -1,13 +1,14 @@
-"""Time and memory to load three million CIC-IDS2017 rows, the size of the full release, from CSV."""
+"""Time and memory to load up to three million CIC-IDS2017 rows, the size of the full release, from CSV."""
 
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pyarrow.csv
 import pyarrow.parquet
 
-from benchmarks.measure import measure, verdict
+from benchmarks.measure import measure, show_row, verdict
 
 ROWS, FILES = 3_000_000, 8
 MOST_SECONDS, MOST_MEGABYTES = 30, 4000
@@ -19,14 +20,16 @@ files.load([pathlib.Path(sys.argv[1])])["CIC-IDS2017"].classified()
 
 def main() -> None:
     sample = pyarrow.parquet.read_table(sys.argv[1] if sys.argv[1:] else "../shared/data/flows/cicids2017.parquet")
-    folder, rng = Path("build/benchmark/cic"), np.random.default_rng(0)
-    folder.mkdir(parents=True, exist_ok=True)
-    for number in range(FILES):
-        pyarrow.csv.write_csv(
-            sample.drop_columns("source").take(rng.integers(len(sample), size=ROWS // FILES)), folder / f"{number}.csv"
-        )
-    cost = measure([sys.executable, "-c", LOAD, str(folder)])
-    print(f"{ROWS:,} rows in {sum(path.stat().st_size for path in folder.iterdir()) / 1e9:.2f} GB of CSV")
+    rng = np.random.default_rng(0)
+    show_row("Rows", "GB of CSV", "Seconds", "Peak MB", heading=True)
+    for rows in (ROWS // 100, ROWS // 10, ROWS):
+        with tempfile.TemporaryDirectory() as folder:
+            for number in range(FILES):
+                part = sample.drop_columns("source").take(rng.integers(len(sample), size=rows // FILES))
+                pyarrow.csv.write_csv(part, f"{folder}/{number}.csv")
+            cost = measure([sys.executable, "-c", LOAD, folder])
+            size = sum(path.stat().st_size for path in Path(folder).iterdir())
+        show_row(f"{rows:,}", f"{size / 1e9:.2f}", f"{cost.wall:.1f}", f"{cost.megabytes:,.0f}")
     verdict(
         {
             f"{cost.wall:.1f} s (under {MOST_SECONDS})": cost.wall < MOST_SECONDS,

@@ -11,7 +11,6 @@ from lab import cluster, network
 from lab.network import CABLE
 from lab.tap import Tap
 
-PACKETS = 10_000_000
 MOST_MEGABYTES, MOST_MEGABITS = 300, 1
 # SYNs from random hosts and ports of the clients' range, to one server or to random ones.
 SYN = """{{
@@ -19,10 +18,11 @@ SYN = """{{
     0x45, 0, c16(40), c16(0), c16(0), 64, 6, c16(0), 10, 20, drnd(2), 10, 30, {server},
     drnd(2), c16(80), drnd(4), c32(0), 0x50, 0x02, c16(1024), c16(0), c16(0)
 }}"""
-FLOODS = {"one victim": "0, 1", "random victims": "drnd(2)"}
+FLOODS = {f"{packets:,} to one victim": ("0, 1", packets) for packets in (10**4, 10**6, 10**7)}
+FLOODS["10,000,000 to random victims"] = "drnd(2)", 10**7
 
 
-def flood(tap: Tap, server: str, folder: str) -> float:
+def flood(tap: Tap, server: str, packets: int, folder: str) -> float:
     """Send the flood, and return how long it took."""
     Path(folder, "syn.cfg").write_text(SYN.format(server=server))
     started = time.monotonic()
@@ -33,7 +33,7 @@ def flood(tap: Tap, server: str, folder: str) -> float:
         "--conf",
         f"{folder}/syn.cfg",
         "--num",
-        PACKETS,
+        packets,
         "--cpus",
         1,
         "--no-sock-mem",
@@ -60,32 +60,31 @@ def main() -> None:
         # The flood ends at the sensor's port. Forwarding it would only slow the sender.
         network.run(f"ip link set {tap.interface} nomaster")
         service.vedette("sensor", "--interface", tap.interface).says("capturing on").stop()  # compiles the kernels
-        for name, server in FLOODS.items():
+        for name, (server, packets) in FLOODS.items():
             peer = service.start(["tcpdump", "-i", tap.interface, "-w", "/dev/null", "-Z", "root"]).says("listening")
-            seconds = flood(tap, server, folder)
+            seconds = flood(tap, server, packets, folder)
             time.sleep(1.5)
             peer.stop()
             theirs = int(re.findall(r"(\d+) packets dropped by kernel", peer.log)[0])
-            print(f"{name}, tcpdump: {PACKETS / seconds:,.0f} packets/s, {theirs:,} lost")
+            print(f"{name}, tcpdump: {packets / seconds:,.0f} packets/s, {theirs:,} lost")
 
             sensor = service.vedette("sensor", "--interface", tap.interface).says("capturing on")
             time.sleep(1)
             before, cpu, sent = received(tap), sensor.cpu_seconds, bytes_sent(sensor.pid)
-            seconds = flood(tap, server, folder)
+            seconds = flood(tap, server, packets, folder)
             time.sleep(1.5)
             lost = max(received(tap) - before - int(sensor.metric("vedette_sensor_packets_total")), 0)
             megabits = (bytes_sent(sensor.pid) - sent) * 8 / 1e6 / seconds
-            megabytes = (
-                int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{sensor.pid}/status").read_text())[0]) * 1024 / 1e6
-            )
+            megabytes = sensor.peak_megabytes
             load = (sensor.cpu_seconds - cpu) / seconds
-            print(f"{name}, sensor: {PACKETS / seconds:,.0f} packets/s, {lost:,} lost, {load:.0%} of a core")
+            print(f"{name}, sensor: {packets / seconds:,.0f} packets/s, {lost:,} lost, {load:.0%} of a core")
             sensor.stop()
             targets |= {
                 f"{name}: {lost:,} packets lost (tcpdump {theirs:,})": lost <= theirs,
                 f"{name}: {megabytes:.0f} MB (under {MOST_MEGABYTES})": megabytes < MOST_MEGABYTES,
-                f"{name}: {megabits:.2f} Mbit/s of uplink (under {MOST_MEGABITS})": megabits < MOST_MEGABITS,
             }
+            if seconds > 10:  # a shorter flood is mostly its first ticks, which are not thinned yet
+                targets[f"{name}: {megabits:.2f} Mbit/s of uplink (under {MOST_MEGABITS})"] = megabits < MOST_MEGABITS
     verdict(targets)
 
 

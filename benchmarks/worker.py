@@ -68,6 +68,9 @@ def main() -> None:
             service.settle()
             seconds = worker.cpu_seconds - before
             assert worker.metric("vedette_worker_rows_total") == len(messages) * size
+            keeping = worker.metric("vedette_worker_stage_seconds_sum", stage="keep") / len(messages)
+            octets = sum(len(message.value) for _, message in messages) / len(messages)
+            print(f"a message of {size:,} rows is {octets:,.0f} bytes, and takes its keeper {keeping * 1e6:.0f} µs")
             worker.stop()
             rates[load] = len(messages) / seconds
             report(f"worker, {size:,} rows a message", len(messages), size, seconds)

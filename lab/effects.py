@@ -148,33 +148,6 @@ def lossy(trace: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarr
     return trace[rng.random(len(trace)) >= share]
 
 
-def mirrored(trace: np.ndarray) -> np.ndarray:
-    """A switch that mirrors both a packet's way in and its way out shows it twice."""
-    again = trace.copy()
-    again["time"] += 3000
-    return merged(trace, again)
-
-
-def offloaded(trace: np.ndarray) -> np.ndarray:
-    """Join the segments that follow each other within a millisecond, as a network card does."""
-    trace = trace[np.argsort(streams(trace)[0], kind="stable")]
-    before, after = trace[:-1], trace[1:]
-    follows = (after["sequence"] == before["sequence"] + before["payload"]) & (after["time"] - before["time"] < 10**6)
-    follows &= (after["source_port"] == before["source_port"]) & (after["protocol"] == TCP) & (before["flags"] == ACK)
-    firsts = np.flatnonzero(np.append(True, ~(follows & (before["payload"] > 0) & (after["payload"] > 0))))
-    joined = trace[firsts]
-    joined["payload"] = np.add.reduceat(trace["payload"], firsts)
-    joined["flags"] = np.bitwise_or.reduceat(trace["flags"], firsts)
-    return merged(joined)
-
-
-def with_clock_set(trace: np.ndarray, at: int, seconds: float, packets: int | None = None) -> np.ndarray:
-    """From a packet on; or for a few, which are then strays."""
-    trace = trace.copy()
-    trace["time"][at : packets and at + packets] += round(seconds * SECOND)
-    return trace
-
-
 def one_way(trace: np.ndarray, *, forward: bool) -> np.ndarray:
     return trace[streams(trace)[1] == forward]
 

@@ -1,10 +1,11 @@
 import io
 import random
 import zipfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import DEMO, metered
+from support import DEMO, RECORDINGS, metered
 
 from lab import traces
 from vedette.detection import SHIPPED_BUNDLE
@@ -13,6 +14,7 @@ from vedette_contracts.bundle import BundleError
 from vedette_contracts.rows import Batch
 from vedette_processor.scaling import Scaler
 from vedette_processor.score import Scorer
+from vedette_processor.sightings import sightings
 
 PACKED = SHIPPED_BUNDLE.read_bytes()
 SHIPPED = bundle.unpack(PACKED, "shipped")
@@ -89,6 +91,17 @@ def test_scaling_is_logarithmic_and_clipped():
     assert scaler.scale(features).ravel().tolist() == [0, 0, 0.25, 0.75, 1, 1]
     assert scaler.quantize(features, 1 / 255, -128).ravel().tolist() == [-128, -128, -64, 63, 127, 127]
     assert scaler.unscale(scaler.scale(features))[:, 0].tolist() == [1, 1, 3, 15, 31, 31]
+
+
+def test_the_sieve_spares_the_network_most_rows_and_costs_no_sighting(scorer):
+    bare = Scorer(replace(SHIPPED, models={name: model for name, model in SHIPPED.models.items() if name != "sieve"}))
+    rows = sieved = 0
+    for path in sorted(RECORDINGS.glob("*/*-0.pcap.gz")):
+        batch = Batch(*metered(traces.read(path)), 0)
+        assert len(list(sightings(scorer.score(batch)))) == len(list(sightings(bare.score(batch)))), path
+        if path.parent.name == "benign":
+            rows, sieved = rows + len(batch.rows), sieved + scorer.voters.screened(batch.features, 0.1, {}).sieved
+    assert sieved < 0.5 * rows
 
 
 def test_scores_do_not_depend_on_the_batch(scorer):

@@ -1,8 +1,11 @@
 import re
+import shlex
 
 from support import DEMO, ROOT
+from typer.main import get_command
 
 import vedette
+from vedette.cli import app
 from vedette.reference import generated
 from vedette_contracts.settings import Settings
 
@@ -40,3 +43,17 @@ def test_links_lead_somewhere():
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
             ], (page, anchor)
+
+
+def test_every_command_in_the_docs_has_its_options_and_files():
+    pages = "".join(page.read_text() for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")))
+    lines = "".join(re.findall("```sh\n(.*?)```", pages, re.DOTALL))
+    commands = re.findall(r"\bvedette ([a-z][^>#\n]*)", lines.replace("/etc/vedette ", "/etc "))
+    assert len(commands) > 15
+    for words in map(shlex.split, commands):
+        command = get_command(app)
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        command.make_context("vedette", words)
+    assert [path for path in re.findall(r"\b(?:examples|infra)/\S+", lines) if not (ROOT / path).exists()] == []
+    assert set(re.findall(r"make (\w+)", lines)) <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M))

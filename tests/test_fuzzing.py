@@ -5,10 +5,10 @@ import sys
 
 import pytest
 from support import DEMO, ROOT, vedette
-from verdicts import DEFAULT_POLICY, run, suspects
+from verdicts import DEFAULT_POLICY, incidents, run, suspects, verdict
 
 from vedette_contracts import bundle, manifest, settings
-from vedette_contracts.classes import BRUTE_FORCE
+from vedette_contracts.classes import BOT, BRUTE_FORCE
 from vedette_contracts.errors import VedetteError
 from vedette_processor.site import Site
 from vedette_processor.voters import fired
@@ -46,6 +46,11 @@ def test_a_nul_in_a_manifests_file_name(tmp_path):
 def test_a_sensors_clock_that_runs_backwards_does_not_stop_the_keeper():
     rows = suspects(run(BRUTE_FORCE, start=10**8) + run(BRUTE_FORCE))
     assert [alert.attack for alert in Site("site").observe("sensor", rows, DEFAULT_POLICY)] == [BRUTE_FORCE]
+
+
+def test_a_sliver_of_a_check_in_is_no_interval(any_size):
+    rows = [verdict(40 * number, BOT, request_gaps=1e-40 * number, request_size=9) for number in range(9)]
+    assert incidents(rows)[0].picture.kind == "requests"
 
 
 def test_a_temperature_that_would_make_every_confidence_nan(scorer):

@@ -62,6 +62,17 @@ def test_a_first_history_gains_its_listing(stored):
     assert "Sample flows" in incident_view(history.alert(entry["id"]), history.evidence(entry["id"]))
 
 
+def test_rows_with_an_offset_and_a_checkpoint_with_a_picture(tmp_path):
+    stored = shutil.copytree(ROOT / "tests/stored/2", tmp_path / "2")
+    assert set(wire.decode(*message(stored, 1))[0].rows["offset"].tolist()) == {0, 3_599_999_990_000}
+    (closed,) = Site("old", state=checkpoints.decode(*message(stored, 2)).site).finish("pi", DEFAULT_POLICY)
+    assert (closed.attack, closed.picture.kind, (closed.end - closed.start).seconds < 60) == (
+        "Brute Force",
+        "requests",
+        True,
+    )
+
+
 def test_a_second_history_and_its_allow_rule(tmp_path):
     stored = shutil.copytree(ROOT / "tests/stored/2", tmp_path / "2")
     history, rule = (

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import cast
 
 import numpy as np
-from isal import isal_zlib
 
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.rows import SECOND
@@ -19,7 +18,7 @@ from vedette_sensor.decode import FIRST_FRAGMENT, FIRST_FRAGMENTS
 from vedette_sensor.memory import table
 from vedette_sensor.packets import DECODED, PACKET, Skip, skipped_by_reason
 from vedette_sensor.stamps import CONTEXT, check_stamps
-from vedette_sensor.unpacking import Unpacking
+from vedette_sensor.unpacking import DamagedError, Unpacking
 
 STANDARD_INPUT = "-"
 # Larger ones fall out of the processor's cache, and smaller ones cost more calls.
@@ -162,7 +161,7 @@ class Capture:
                 end += size
         except EOFError:
             self._failure = CUT_SHORT
-        except isal_zlib.error:
+        except DamagedError:
             self._failure = "is damaged (its gzip data does not unpack)"
         self._walk["at"], self._walk["end"] = 0, end
         return end > kept

@@ -18,6 +18,7 @@ COUNTERS = {
     "interface_reopenings": REOPENS,
     "thinned_rows": "rows thinned",
     "clock_steps": "clock steps",
+    "stray_timestamps": "stray timestamps mended",
 }
 
 

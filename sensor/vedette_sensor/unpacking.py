@@ -1,11 +1,12 @@
 """Streams gzip with ISA-L, which is twice as quick as zlib. Its own reader drops what came just before a cut."""
 
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from isal import isal_zlib
 
 GZIP_FRAMING = 16 + isal_zlib.MAX_WBITS
 CHUNK = 1 << 16
+DamagedError = cast(type[Exception], isal_zlib.error)
 
 
 class Unpacking:
@@ -14,7 +15,7 @@ class Unpacking:
         self._member = isal_zlib.decompressobj(GZIP_FRAMING)
 
     def readinto1(self, room: memoryview) -> int:
-        """Raise EOFError if the file is cut short, and isal_zlib.error if it is damaged."""
+        """Raise EOFError if the file is cut short, and DamagedError if it is damaged."""
         while True:
             self._packed = self._packed or self._file.read(CHUNK)
             ended = not self._packed

@@ -29,7 +29,7 @@ def fading_sum(width: int, negligible: float) -> Any:
     @intrinsic
     def fade_and_add(_: Any, counts: Any, slot: Any, short: Any, long: Any, delta: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            row = floats(context, builder, counts, *arguments[:2], 2 * width)
+            row = floats(context, builder, counts, arguments[0], arguments[1], 2 * width)
             added = builder.load(floats(context, builder, delta, arguments[4], 0, 2 * width), align=4)
             pair, vector = ir.VectorType(FLOAT, 2)(None), added.type
             for place in range(2):
@@ -54,7 +54,7 @@ def ratios(width: int, recipes: Sequence[tuple[int, int]], column: int) -> Any:
     @intrinsic
     def write_ratios(_: Any, counts: Any, slot: Any, out: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            row = builder.load(floats(context, builder, counts, *arguments[:2], width), align=4)
+            row = builder.load(floats(context, builder, counts, arguments[0], arguments[1], width), align=4)
             ones = row.type([1.0] * width)
             divisors = builder.select(builder.fcmp_ordered(">", row, ones), row, ones)
             above = shuffled(builder, row, ones, [lane for lane, _ in recipes])

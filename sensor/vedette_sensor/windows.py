@@ -94,7 +94,7 @@ def claim(windows: Windows, scope: int, key: int, tick: int) -> tuple[int, bool]
 
 
 @inlined
-def add(windows: Windows, slot: int, new: bool, tick: int, delta: np.ndarray, discount: float) -> int:
+def add(windows: Windows, slot: int, new: bool, tick: int, delta: np.ndarray, discount: np.float32) -> int:
     """Fade the slot's counts to now and add `delta`. Return how many ticks ago it was last touched."""
     place = uint64(slot)
     state, counts = windows.states[place], windows.counts[place]

@@ -46,7 +46,7 @@ class Activity:
             self.ports.add(sighting.start, sighting.port)
         if sighting.attack == BOT:
             gaps = f"{sighting.beat}_gaps"
-            if (visits := sighting.measures[gaps] - previous.measures[gaps]) > 0 and end > previous.end:
+            if (visits := sighting.measures[gaps] - previous.measures[gaps]) >= 1 and end > previous.end:
                 self.intervals.add(end, (end - previous.end) / SECOND / visits)
 
     def picture(self, attack: str, start: int, *, one_port: bool) -> Picture | None:
