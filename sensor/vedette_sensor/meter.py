@@ -143,6 +143,10 @@ class Meter:
         self._ring = self._tables.flows.ring[0]
         self._state["seed"], self._state["thinning"] = seed, thinning
 
+    def expect_load(self) -> None:
+        self._busy = True
+        use_large_pages(self._tables)
+
     def feed(self, packets: np.ndarray) -> Iterator[Batch]:
         if self.traffic:
             self.traffic.count(packets["time"])
@@ -169,8 +173,7 @@ class Meter:
 
     def _run(self, packets: np.ndarray, *, ending: bool) -> Iterator[Batch]:
         if not self._busy and self.flows > BUSY_FLOWS:
-            self._busy = True
-            use_large_pages(self._tables)
+            self.expect_load()
         position, done = meter_packets(self._tables, packets, 0, ending)
         while not done:
             yield self.take()
