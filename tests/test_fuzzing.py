@@ -3,11 +3,12 @@
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 from support import DEMO, ROOT, vedette
 from verdicts import DEFAULT_POLICY, incidents, run, suspects, verdict
 
-from vedette_contracts import bundle, manifest, settings
+from vedette_contracts import bundle, manifest, settings, wire
 from vedette_contracts.classes import BOT, BRUTE_FORCE
 from vedette_contracts.errors import VedetteError
 from vedette_processor.site import Site
@@ -51,6 +52,15 @@ def test_a_sensors_clock_that_runs_backwards_does_not_stop_the_keeper():
 def test_a_sliver_of_a_check_in_is_no_interval(any_size):
     rows = [verdict(40 * number, BOT, request_gaps=1e-40 * number, request_size=9) for number in range(9)]
     assert incidents(rows)[0].picture.kind == "requests"
+
+
+def test_a_stream_that_does_not_begin_with_a_schema():
+    message = wire.encode(suspects(run(BOT)).batch, {"clock": 0})
+    plain = bytearray(wire.ZSTD.decompress(message.value, int(dict(message.headers)["size"])))
+    metadata = pa.py_buffer(bytes(plain[8:]))
+    plain[8 + wire.flat_field(metadata, int.from_bytes(plain[8:12], "little"), 1)] = 0  # its kind: none
+    with pytest.raises(wire.UnreadableError, match="of type schema"):
+        wire.decode(wire.ZSTD.compress(plain), dict(message.headers))
 
 
 def test_a_temperature_that_would_make_every_confidence_nan(scorer):

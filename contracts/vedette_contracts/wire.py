@@ -124,11 +124,12 @@ def flat_field(data: pa.Buffer, table: int, number: int) -> int:
 
 def only_batch(stream: pa.Buffer) -> pa.RecordBatch:
     """Arrow would unpack compressed buffers to any size, and has no way to refuse them but to read its metadata."""
-    schema, batch = pa.ipc.MessageReader.open_stream(stream)
+    _, batch = pa.ipc.MessageReader.open_stream(stream)
     header = flat_field(batch.metadata, struct.unpack_from("<I", batch.metadata)[0], MESSAGE_HEADER)
     if flat_field(batch.metadata, header + struct.unpack_from("<I", batch.metadata, header)[0], BATCH_COMPRESSION):
         raise UnreadableError("its buffers are compressed a second time")
-    return pa.ipc.read_record_batch(batch, pa.ipc.read_schema(schema))
+    (table,) = pa.ipc.open_stream(stream)  # unlike `read_schema`, it checks the kind of each message
+    return table
 
 
 def decode(value: bytes, headers: dict[str, bytes], **widths: int) -> tuple[Batch, dict[str, np.ndarray]]:
