@@ -49,6 +49,13 @@ def test_a_sensors_clock_that_runs_backwards_does_not_stop_the_keeper():
     assert [alert.attack for alert in Site("site").observe("sensor", rows, DEFAULT_POLICY)] == [BRUTE_FORCE]
 
 
+def test_rows_that_end_before_they_start_give_no_such_incident():
+    rows = suspects(run(BRUTE_FORCE))
+    rows.batch.rows["end"] = 0
+    (alert,) = Site("site").observe("sensor", rows, DEFAULT_POLICY)
+    assert alert.start <= alert.end
+
+
 def test_a_sliver_of_a_check_in_is_no_interval(any_size):
     rows = [verdict(40 * number, BOT, request_gaps=1e-40 * number, request_size=9) for number in range(9)]
     assert incidents(rows)[0].picture.kind == "requests"

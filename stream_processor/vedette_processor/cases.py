@@ -10,7 +10,7 @@ from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
 from vedette_contracts.features import RANGES
 from vedette_contracts.policy import Policy
-from vedette_contracts.rows import SECOND, Added, Host
+from vedette_contracts.rows import LATEST_TIME, SECOND, Added, Host
 from vedette_processor.activity import Activity
 from vedette_processor.evidence import Sample
 from vedette_processor.sightings import NO_PORT, Sighting
@@ -122,7 +122,8 @@ class Case:
     def stamps(self, start: int) -> tuple[int, int]:
         """Its start and end as the packets have them. If their clock was set back, the start goes back too."""
         first, latest = self.offsets or (0, 0)
-        return max(start - max(first, latest), 0), max(self.end - latest, 0)
+        end = min(max(self.end - latest, 0), LATEST_TIME)
+        return min(max(start - max(first, latest), 0), end), end
 
     def is_convincing(self, support: float) -> bool:
         latest = self.latest
