@@ -11,8 +11,10 @@ from verdicts import DEFAULT_POLICY, incidents, run, suspects, verdict
 from vedette_contracts import bundle, manifest, settings, wire
 from vedette_contracts.classes import BOT, BRUTE_FORCE
 from vedette_contracts.errors import VedetteError
+from vedette_processor.members import Int8Model
+from vedette_processor.score import Scorer
 from vedette_processor.site import Site
-from vedette_processor.voters import fired
+from vedette_processor.voters import SIEVE_TILE, fired
 
 
 def test_no_input_crashes_anything_or_takes_a_kernel_out_of_its_arrays():
@@ -54,6 +56,18 @@ def test_rows_that_end_before_they_start_give_no_such_incident():
     rows.batch.rows["end"] = 0
     (alert,) = Site("site").observe("sensor", rows, DEFAULT_POLICY)
     assert alert.start <= alert.end
+
+
+def test_a_sieve_that_cannot_run_is_found_when_the_bundle_is_loaded(scorer, monkeypatch):
+    def run_unless_the_sieve(model, rows):
+        if model._tile == SIEVE_TILE:
+            raise RuntimeError("Input tensor 4 lacks data")
+        return sound(model, rows)
+
+    sound = Int8Model.run
+    monkeypatch.setattr(Int8Model, "run", run_unless_the_sieve)
+    with pytest.raises(VedetteError, match="a model does not run"):
+        Scorer(scorer.bundle)
 
 
 def test_a_sliver_of_a_check_in_is_no_interval(any_size):

@@ -45,6 +45,7 @@ class Scorer:
             [[probe.features.get(one.name, one.default) for one in FEATURES] for probe in probes], np.float32
         )
         votes = self.voters.votes(features)
+        self.voters.screened(features, 1, {})  # the sieve has no vote, but must run
         return [
             member
             for member in self.bundle.members
