@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.measure import VEDETTE, Cost, measure, warm
 
 NFSTREAM = "import sys, nfstream; sum(1 for _ in nfstream.NFStreamer(sys.argv[1], n_dissections=0, n_meters=1))"
-MOST_SECONDS = 150
+MOST_SECONDS = 90
 
 
 def check_installed() -> None:

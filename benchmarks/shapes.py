@@ -10,7 +10,7 @@ from benchmarks.measure import Cost, median_cost, show_row, verdict
 from benchmarks.peers import cost_of
 
 SAMPLE, TINY = 1_000_000, 1000
-PEER_SECONDS, MOST_BYTES, NFSTREAM_SECONDS = 10, 5e9, 60
+PEER_SECONDS, MOST_BYTES, NFSTREAM_SECONDS = 10, 5e9, 45
 MOST_RATIOS = dict.fromkeys(captures.SHAPES, 1 / 2) | {"mixed": 1 / 3, "gzip": 1}
 MOST_OF_NFSTREAM, MOST_FOR_TEN_TIMES, SAME_MEMORY = 1 / 20, 11, 1.1
 HEADINGS = ("Shape", "Packets", "GB", "detect", "Start-up", "nfpcapd", "Ratio", "argus", "tcpdump", "Past the screen",
@@ -68,7 +68,7 @@ def detect_alone(name: str, packets: int, seed: int, rounds: int) -> Cost:
 
 
 def against_nfstream(name: str, most: int, seed: int) -> tuple[int, Cost, Cost]:
-    """It would take many minutes on the large capture, so it gets about one minute's worth."""
+    """It would take many minutes on the large capture, so it gets about 45 seconds' worth."""
     packets = SAMPLE // 5
     for last in (False, True):
         capture = captures.built(name, packets, seed)

@@ -10,6 +10,7 @@ import typer
 
 from vedette import streams
 from vedette.commands import bundles, console, detect, doctor, files, learning, service
+from vedette.commands.options import SERVICE_GARBAGE
 from vedette_contracts.errors import VedetteError, in_words
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -47,7 +48,9 @@ def vedette(
 
 def main() -> None:
     # Start-up makes 200,000 objects that all stay, and collecting after every 700 of them is a fifth of its time.
-    gc.set_threshold(250_000)
+    # A service must collect sooner than that, or its garbage would gather for hours.
+    on_files = sys.argv[1:2] in (["detect"], ["flows"], ["evaluate"])
+    gc.set_threshold(250_000 if on_files else SERVICE_GARBAGE)
     atexit.register(gc.freeze)
     # NumPy's BLAS would start a spinning thread on every core, and detection never uses it.
     if sys.argv[1:2] not in (["train"], ["trainer"]):
@@ -56,7 +59,7 @@ def main() -> None:
     try:
         app(prog_name="vedette")
     except SystemExit as ending:
-        if sys.argv[1:2] in (["detect"], ["flows"]):
+        if on_files:
             streams.exit_now(int(ending.code or 0))
         raise
     except (VedetteError, ImportError, MemoryError) as error:

@@ -18,15 +18,22 @@ class Timeline:
 
     def add(self, start: int, end: int, amount: float) -> None:
         """Spread an amount evenly from `start` to `end`."""
-        if not self.first <= start // self.step <= end // self.step < self.first + len(self.amounts):
+        step, amounts = self.step, self.amounts
+        low, high = start // step - self.first, end // step - self.first
+        if not (amounts and low >= 0 and high < self.most):
             self._widen(start, end)
-        step = self.step
-        if start // step == end // step:
-            self.amounts[start // step - self.first] += amount
+            self.add(start, end, amount)
             return
-        for bucket in range(start // step, end // step + 1):
-            overlap = min(end + 1, (bucket + 1) * step) - max(start, bucket * step)
-            self.amounts[bucket - self.first] += amount * overlap / (end + 1 - start)
+        if high >= len(amounts):
+            amounts += [0.0] * (high + 1 - len(amounts))
+        if low == high:
+            amounts[low] += amount
+            return
+        rate = amount / (end + 1 - start)
+        amounts[low] += rate * (step - start % step)
+        amounts[high] += rate * (end % step + 1)
+        for bucket in range(low + 1, high):
+            amounts[bucket] += rate * step
 
     def count(self, times: np.ndarray) -> None:
         if len(times):

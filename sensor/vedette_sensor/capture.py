@@ -22,7 +22,7 @@ from vedette_sensor.unpacking import DamagedError, Unpacking
 
 STANDARD_INPUT = "-"
 # Larger ones fall out of the processor's cache, and smaller ones cost more calls.
-READ_SIZE, PACKETS_PER_ARRAY = 1 << 19, 8192
+READ_SIZE, PACKETS_PER_ARRAY = 1 << 19, 16_384
 MOST_INTERFACES = 4096
 PCAP_HEADER = 24
 BYTE_ORDER_MAGIC = 0x1A2B3C4D

@@ -25,9 +25,7 @@ KERNEL_DROPS, OWN_TRAFFIC, REOPENS = "packets dropped by the kernel", "packets o
 
 def live_meter(max_flows: int | None) -> Meter:
     """Smaller than for files, to suit a Pi. Its hashes get a secret seed, so that nobody can aim at a bucket."""
-    meter = Meter(sizes=Sizes.holding(max_flows or 1 << 17), seed=secrets.randbits(63))
-    meter.expect_load()  # doing so later would stall it just as a flood begins
-    return meter
+    return Meter(sizes=Sizes.holding(max_flows or 1 << 17), seed=secrets.randbits(63)).reserved()
 
 
 def boot_time() -> int:

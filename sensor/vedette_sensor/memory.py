@@ -3,6 +3,7 @@
 import math
 import mmap
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -21,12 +22,22 @@ def table(shape: int | tuple[int, ...], dtype: Any) -> np.ndarray:
         raise MemoryError from None
 
 
-def use_large_pages(tables: tuple[Any, ...]) -> None:
-    """Busy tables are read at random, and small pages then overflow the processor's TLB. This is only a hint."""
+def mappings(tables: tuple[Any, ...]) -> Iterator[mmap.mmap]:
     for part in tables:
         if isinstance(part, tuple):
-            use_large_pages(part)
-        elif sys.platform == "linux" and isinstance(part.base, mmap.mmap):
-            with suppress(OSError):
-                part.base.madvise(mmap.MADV_HUGEPAGE)
-                part.base.madvise(MADV_COLLAPSE)
+            yield from mappings(part)
+        elif isinstance(part.base, mmap.mmap):
+            yield part.base
+
+
+def use_large_pages(tables: tuple[Any, ...]) -> None:
+    """Busy tables are read at random, and small pages then overflow the processor's TLB. This is only a hint."""
+    for memory in mappings(tables) if sys.platform == "linux" else ():
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+            memory.madvise(MADV_COLLAPSE)
+
+
+def touch(tables: tuple[Any, ...]) -> None:
+    for memory in mappings(tables):
+        np.frombuffer(memory, np.uint8)[:: mmap.PAGESIZE] |= 0

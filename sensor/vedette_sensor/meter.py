@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import uint64
@@ -15,7 +15,7 @@ from vedette_sensor import flows as f
 from vedette_sensor.conversation import count_packet
 from vedette_sensor.describe import Output, new_output, write_rows
 from vedette_sensor.index import bucket_of, prefetch
-from vedette_sensor.memory import table, use_large_pages
+from vedette_sensor.memory import table, touch, use_large_pages
 from vedette_sensor.packets import PACKET, STEPPED
 from vedette_sensor.reports import SLICE, Reports, count_reports, new_reports
 from vedette_sensor.rhythm import Events, Rhythms, absorb, new_events, new_rhythms
@@ -143,9 +143,12 @@ class Meter:
         self._ring = self._tables.flows.ring[0]
         self._state["seed"], self._state["thinning"] = seed, thinning
 
-    def expect_load(self) -> None:
+    def reserved(self) -> Self:
+        """A service takes all its memory at the start: it then never grows, nor stalls just as a flood begins."""
         self._busy = True
         use_large_pages(self._tables)
+        touch(self._tables)
+        return self
 
     def feed(self, packets: np.ndarray) -> Iterator[Batch]:
         if self.traffic:
@@ -173,7 +176,8 @@ class Meter:
 
     def _run(self, packets: np.ndarray, *, ending: bool) -> Iterator[Batch]:
         if not self._busy and self.flows > BUSY_FLOWS:
-            self.expect_load()
+            self._busy = True
+            use_large_pages(self._tables)
         position, done = meter_packets(self._tables, packets, 0, ending)
         while not done:
             yield self.take()

@@ -154,7 +154,7 @@ class Case:
         self.activity.add(sighting, self.latest)
         self.latest = sighting
         self.start, self.end = min(self.start, sighting.start), max(self.end, sighting.end)
-        self.added = Added(*map(add, self.added, sighting.added))
+        self.added = Added._make(map(add, self.added, sighting.added))
         if sighting.clock == self.first.clock:
             self.lead_in = sighting, self.added
         self.sightings += 1

@@ -7,7 +7,7 @@ import numpy as np
 
 from vedette_contracts.classes import CLASSES, DDOS, PORT_SCAN
 from vedette_contracts.features import BEATS, COLUMN
-from vedette_contracts.rows import ICMP_REPLIES, Added, Host, joined
+from vedette_contracts.rows import ICMP_REPLIES, ROW, Added, Host, joined
 from vedette_contracts.thresholds import THRESHOLDS
 from vedette_processor.score import Suspects
 
@@ -25,6 +25,7 @@ MEASURES = [
     *(f"{scope}_long_{name}" for scope in ("service", "pair") for name in ("flows", "answered_per_flows")),
     *(f"{beat}_{name}" for beat in BEATS for name in ("gap", "gaps")),
 ]
+SCALARS = [name for name in ROW.names or () if name != "added"]
 MEASURE_COLUMNS = [COLUMN[name] for name in MEASURES]
 
 
@@ -94,16 +95,18 @@ def sightings(suspects: Suspects) -> Iterator[tuple[int, int, Sighting]]:
     chosen = np.flatnonzero((verdicts > 0) & (suspects.confidence[:, 0] < 0.5))
     columns = (
         chosen,
-        suspects.batch.rows[chosen],
+        suspects.batch.rows[SCALARS][chosen],
+        suspects.batch.rows["added"][chosen],
         verdicts[chosen],
         1 - suspects.confidence[chosen, 0],  # that it is an attack; an incident's rows settle the class
         suspects.votes.reshape(len(verdicts), -1)[chosen],
         suspects.batch.features[chosen[:, None], MEASURE_COLUMNS],
     )
-    for place, row, verdict, confidence, votes, values in zip(*(column.tolist() for column in columns), strict=True):
-        clock, flow, start, end, service_since, pair_since, *halves, client_port, server_port, protocol = row[:-2]
-        counts, offset = row[-2:]
-        client, server, added = joined(*halves[:2]), joined(*halves[2:]), Added(*counts.tolist())
+    for place, row, counts, verdict, confidence, votes, values in zip(
+        *(column.tolist() for column in columns), strict=True
+    ):
+        clock, flow, start, end, service_at, pair_at, *halves, client_port, server_port, protocol, offset = row
+        client, server, added = joined(*halves[:2]), joined(*halves[2:]), Added._make(counts)
         measures = dict(zip(MEASURES, values, strict=True))
         ends = client, server, client_port, server_port
         if measures["unsolicited"]:
@@ -111,7 +114,7 @@ def sightings(suspects: Suspects) -> Iterator[tuple[int, int, Sighting]]:
             added = Added(
                 *added[:6], added.server_packets, added.client_packets, added.server_bytes, added.client_bytes
             )
-        times = clock, flow, start + offset, end + offset, service_since + offset, pair_since + offset
+        times = clock, flow, start + offset, end + offset, service_at + offset, pair_at + offset
         yield (
             place,
             offset,

@@ -1,3 +1,4 @@
+import gc
 import json
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -60,6 +61,8 @@ def detect(
         notifier = stack.enter_context(closing(Notifier(settings)))
         detector = Detector(load_scorer(settings), settings, illustrated=bool(report or (console and files)))
         desk = open_desk(stack, detector, live=bool(interface)) if console else None
+        if interface or console:
+            gc.set_threshold(o.SERVICE_GARBAGE)
         if interface:
             from vedette.watching import watch
 

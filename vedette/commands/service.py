@@ -63,7 +63,7 @@ def sensor(
         publisher.run(Live(interface, filter, live_meter(settings.max_flows), stop, publisher.uplink.leave_out_own))
     else:
         meter, pace = Meter(sizes=Sizes.holding(settings.max_flows)), float(now) if speed is None else speed
-        publisher.run(Replay(files or [], meter, stop, speed=pace, now=now, loop=loop))
+        publisher.run(Replay(files or [], meter.reserved() if loop else meter, stop, speed=pace, now=now, loop=loop))
     log.info("%s Delivered %s messages.", tables.summary(publisher.source.examined), f"{publisher.outbox.delivered:,}")
     o.finish(publisher.source.examined.problems)
 
