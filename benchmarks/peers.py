@@ -19,17 +19,19 @@ def check_installed() -> None:
 
 def cost_of(program: str, capture: Path) -> Cost:
     packed = capture.suffix == ".gz" and program not in ("detect", "flows")
-    source = "/dev/stdin" if packed else capture
     with tempfile.TemporaryDirectory() as scratch:
+        # nfpcapd refuses to read a pipe, so zcat writes it a file.
+        source = capture if not packed else f"{scratch}/plain" if program == "nfpcapd" else "-"
         commands: dict[str, list[object]] = {
             "detect": [VEDETTE, "detect", source],
             "flows": [VEDETTE, "flows", source, "--output", f"{scratch}/flows.parquet"],
             "nfpcapd": ["nfpcapd", "-r", source, "-w", scratch],
-            "argus": ["argus", "-X", "-r", "-" if packed else source, "-w", f"{scratch}/argus"],
+            "argus": ["argus", "-X", "-r", source, "-w", f"{scratch}/argus"],
             "NFStream": [sys.executable, "-c", NFSTREAM, source],
             # It reads every record and keeps none, which is the least that any program must do.
             "tcpdump": ["tcpdump", "-r", source, "-w", "/dev/null", "-Z", "root", "len = 0"],
         }
-        unpacking = ["sh", "-c", 'zcat "$0" | "$@"', capture] if packed else []
+        script = 'zcat "$0" | "$@"' if source == "-" else f'zcat "$0" > {source} && "$@"'
+        unpacking = ["sh", "-c", script, capture] if packed else []
         warm(capture)
         return measure([*unpacking, *commands[program]], MOST_SECONDS)
