@@ -10,15 +10,12 @@ from rich.text import Text
 
 from vedette.terminal import STYLES, printable
 from vedette_contracts.classes import ATTACKS
-from vedette_contracts.incident import Incident, moment
-from vedette_contracts.rows import SECOND
-from vedette_contracts.wording import count, duration
+from vedette_contracts.incident import Incident
+from vedette_contracts.wording import count
 
 if TYPE_CHECKING:
-    from vedette.detection import Detection
     from vedette.evaluation import Evaluation, Stray
     from vedette_contracts.bundle import Bundle
-    from vedette_sensor.reading import Examined
 
 # With less room than this for the reason, it goes on a line of its own.
 NARROWEST_REASON = 45
@@ -68,31 +65,6 @@ def show_detection(console: Console, incidents: list[Incident], *, by_file: bool
             console.print(printable(file), style="underline")
         show_incidents(console, found)
         console.print()
-
-
-def verdict(detection: "Detection") -> str:
-    if not detection.examined.flows:
-        return "Nothing could be judged: no packet was decoded."
-    incidents = sum(incident.shown for incident in detection) + detection.earlier
-    return f"{count(incidents, 'incident')}." if incidents else "No incidents."
-
-
-def listed(counts: Counter[str]) -> str:
-    return ", ".join(f"{number:,} {name}" for name, number in counts.most_common())
-
-
-def summary(examined: "Examined") -> str:
-    text = f"Examined {count(examined.packets, 'packet')} in {count(examined.flows, 'flow')}"
-    text += f" from {count(examined.files, 'file')}" * (examined.files > 1)
-    if examined.span:
-        first, last = examined.span
-        text += f", covering {duration((last - first) / SECOND)} from {moment(first):%Y-%m-%d %H:%M:%S} UTC"
-    text += "."
-    if examined.undecoded and examined.flows:
-        text += f" Nothing could be judged in {printable(', '.join(examined.undecoded))}."
-    if examined.skipped:
-        text += f" Skipped {count(examined.skipped.total(), 'packet')}: {listed(examined.skipped)}."
-    return text + f" Also counted: {listed(examined.counters)}." * bool(examined.counters)
 
 
 def show_strays(console: Console, title: str, strays: list["Stray"]) -> None:

@@ -8,9 +8,10 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
+if TYPE_CHECKING:
+    from rich.console import Console
 
 # Quick runs show no progress. In a log, long ones get a line now and then instead of a bar.
 BAR_AFTER_SECONDS = 0.5
@@ -19,8 +20,10 @@ UNWRAPPED = 10_000
 STYLES = {"low": "cyan", "medium": "yellow", "high": "red", "critical": "bold white on red"}
 
 
-def console(*, errors: bool = False) -> Console:
+def console(*, errors: bool = False) -> "Console":
     """Markup is off, because file names are users' text. Piped lines stay whole, for grep."""
+    from rich.console import Console  # a sensor does without it
+
     stream = sys.stderr if errors else sys.stdout
     width = None if stream.isatty() else UNWRAPPED
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)

@@ -43,7 +43,7 @@ def detect(
     # `--report *.pcap` would otherwise write over the first capture.
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise VedetteError(f"the report {report} must have a name that ends in .html")
-    from vedette import tables, terminal
+    from vedette import summaries, tables, terminal
     from vedette.detection import Detector, load_scorer
     from vedette.notify import Notifier
     from vedette_contracts.files import check_writable, replacing
@@ -79,7 +79,7 @@ def detect(
             pass_on(detection, settings.format, notifier, desk)
         if settings.format == "table":
             tables.show_detection(screen, detection, by_file=separately)
-        screen.print(tables.verdict(detection), tables.summary(detection.examined))
+        screen.print(summaries.verdict(detection), summaries.summary(detection.examined))
         if desk and files:
             stop = terminal.stop_on_signals()
             terminal.say("the triage page stays open until Ctrl-C")

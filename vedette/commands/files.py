@@ -13,7 +13,7 @@ def flows(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.parquet|.csv", help="The file to write.")],
 ) -> None:
     """Write one row for each flow, with its features."""
-    from vedette import tables, terminal
+    from vedette import summaries, terminal
     from vedette.export import write_flows
     from vedette_sensor.capture import check_readable
     from vedette_sensor.reading import unreadable
@@ -22,7 +22,7 @@ def flows(
     terminal.announce_compiling()
     with terminal.progress("Reading", terminal.total_size(files)) as advance:
         examined = write_flows(files, output, advance)
-    terminal.console().print(f"Wrote {terminal.printable(str(output))}.", tables.summary(examined))
+    terminal.console().print(f"Wrote {terminal.printable(str(output))}.", summaries.summary(examined))
     o.finish(examined.problems + unreadable(examined))
 
 

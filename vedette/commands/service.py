@@ -44,7 +44,8 @@ def sensor(
         raise VedetteError(
             "give either --interface IF [--filter BPF], or --replay FILE... [--speed X] [--now] [--loop]"
         )
-    from vedette import tables, terminal
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps megabytes that a Pi can use
+    from vedette import summaries, terminal
     from vedette_sensor.capture import check_readable, is_pipe
     from vedette_sensor.live import Live, live_meter
     from vedette_sensor.meter import Meter, Sizes
@@ -64,8 +65,9 @@ def sensor(
     else:
         meter, pace = Meter(sizes=Sizes.holding(settings.max_flows)), float(now) if speed is None else speed
         publisher.run(Replay(files or [], meter.reserved() if loop else meter, stop, speed=pace, now=now, loop=loop))
-    log.info("%s Delivered %s messages.", tables.summary(publisher.source.examined), f"{publisher.outbox.delivered:,}")
-    o.finish(publisher.source.examined.problems)
+    examined = publisher.source.examined
+    log.info("%s Delivered %s messages.", summaries.summary(examined), f"{publisher.outbox.delivered:,}")
+    o.finish(examined.problems)
 
 
 def worker(

@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from vedette import tables
+from vedette import summaries
 from vedette.detection import Detection
 from vedette.pages.view import incident_view, render, static
 from vedette.terminal import printable
@@ -42,8 +42,8 @@ def write_report(path: Path, detection: Detection, sources: list[str], bundle: s
         "report.html",
         style=static("incident.css"),
         detection=detection,
-        verdict=tables.verdict(detection),
-        summary=tables.summary(detection.examined),
+        verdict=summaries.verdict(detection),
+        summary=summaries.summary(detection.examined),
         problems=list(map(printable, detection.examined.problems)),
         severities={name: severities[name] for name in reversed(SEVERITIES) if severities[name]},
         gravest=gravest[0] if gravest else None,
