@@ -106,8 +106,8 @@ def main() -> None:
     options.chart.write_text(chart.bars({name: one.costs for name, one in results.items()}))
     print()
     show_row("Shape", "Packets", "flows", "NFStream", "Ratio", heading=True)
-    # NFStream cannot read a pipe, and another container changes little for either.
-    for name in (name for name in options.names if name not in ("gzip", "pcapng")):
+    # NFStream does not open GRE, and skips IPv6 packets that are cut to headers. Containers change little for either.
+    for name in (name for name in options.names if name not in ("tunnels", "ipv6", "gzip", "pcapng")):
         packets, ours, theirs = against_nfstream(name, results[name].packets, options.seed)
         show_row(name, f"{packets / 1e6:g} M", ours, theirs, f"1/{theirs.cpu / ours.cpu:.0f}")
         ratio = ours.cpu / theirs.cpu
