@@ -69,15 +69,12 @@ def detect_alone(name: str, packets: int, seed: int, rounds: int) -> Cost:
 
 def against_nfstream(name: str, most: int, seed: int) -> tuple[int, Cost, Cost]:
     """It would take many minutes on the large capture, so it gets about 45 seconds' worth."""
-    packets = SAMPLE // 5
-    for last in (False, True):
-        capture = captures.built(name, packets, seed)
-        theirs = cost_of("NFStream", capture)
-        if last:
-            ours = cost_of("flows", capture)
-        else:
-            packets = min(rounded(packets * NFSTREAM_SECONDS / theirs.cpu), most)
-        capture.unlink()
+    sample = captures.built(name, SAMPLE // 5, seed)
+    packets = min(rounded(SAMPLE // 5 * NFSTREAM_SECONDS / cost_of("NFStream", sample).cpu), most)
+    sample.unlink()
+    capture = captures.built(name, packets, seed)
+    theirs, ours = cost_of("NFStream", capture), cost_of("flows", capture)
+    capture.unlink()
     return packets, ours, theirs
 
 

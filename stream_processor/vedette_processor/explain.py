@@ -48,7 +48,7 @@ def reason(case: Case, added: Added, seconds: float, hosts: int) -> str:
     return f"{traffic} to {service} {lasting}{sameness}, {pattern}"
 
 
-def wireshark_filter(case: Case, start: int) -> str:
+def wireshark_filter(case: Case, start: int, end: int) -> str:
     hosts = dict.fromkeys(
         host_address(host) for host in (case.sources.dominant, case.destinations.dominant) if host is not None
     )
@@ -56,13 +56,13 @@ def wireshark_filter(case: Case, start: int) -> str:
     if case.port is not None and case.protocols.dominant in FILTER_PROTOCOLS:
         terms.append(f"{FILTER_PROTOCOLS[case.protocols.dominant]}.port == {case.port}")
     if len(set(case.offsets or ())) <= 1 or not terms:  # across a step of the clock, no one range holds its packets
-        start, end = case.stamps(start)
         terms += [f"frame.time_epoch >= {start // SECOND}", f"frame.time_epoch < {end // SECOND + 1}"]
     return " && ".join(terms)
 
 
 def explain(case: Case, sensor: str) -> Incident:
     start, added = case.whole()
+    first_stamp, last_stamp = case.stamps(start)
     first, source, destination = case.first, case.sources.dominant, case.destinations.dominant
     sources = 1 if source is not None else max(added.pairs, len(case.sources.weights))
     destinations = 1 if destination is not None else max(added.pairs, len(case.destinations.weights))
@@ -73,8 +73,8 @@ def explain(case: Case, sensor: str) -> Incident:
         closed=case.ended,
         attack=case.attack,
         confidence=round(case.confidence / case.sightings, 3),
-        start=moment(case.stamps(start)[0]),
-        end=moment(case.stamps(start)[1]),
+        start=moment(first_stamp),
+        end=moment(last_stamp),
         source=None if source is None else str(host_address(source)),
         destination=None if destination is None else str(host_address(destination)),
         sources=sources,
@@ -101,7 +101,7 @@ def explain(case: Case, sensor: str) -> Incident:
             host_address(first.destination),
             first.destination_port,
         ),
-        filter=wireshark_filter(case, start),
+        filter=wireshark_filter(case, first_stamp, last_stamp),
         sensor=sensor,
         bundle=case.latest.bundle,
         first_flow=first.flow,

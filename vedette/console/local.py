@@ -6,13 +6,12 @@ import queue
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from pydantic import ValidationError
 
 from vedette.console.desk import Desk
 from vedette.detection import Detector
-from vedette.terminal import printable
+from vedette.pages.view import ecs_of
 from vedette_contracts import wire
 from vedette_contracts.allowance import Allowance, rules_by_site
 from vedette_contracts.errors import VedetteError
@@ -42,7 +41,7 @@ class LocalDesk(Desk):
         self._writer.start()
 
     def add_alert(self, incident: Incident) -> None:
-        text = json.dumps(replace(incident, file=incident.file and printable(incident.file)).ecs()).encode()
+        text = json.dumps(ecs_of(incident)).encode()
         self._offer(lambda history: history.add_alert(text))
 
     def add_evidence(self, incident: str, batch: Batch) -> None:

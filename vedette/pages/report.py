@@ -1,13 +1,12 @@
 """One self-contained page about a detection, to attach to a ticket."""
 
 from collections import Counter
-from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from vedette import summaries
 from vedette.detection import Detection
-from vedette.pages.view import incident_view, render, static
+from vedette.pages.view import ecs_of, incident_view, render, static
 from vedette.terminal import printable
 from vedette_contracts.alert import Alert
 from vedette_contracts.classes import SEVERITIES
@@ -17,8 +16,7 @@ MOST_IN_FULL, MOST_CHARTS, MOST_MARKED = 200, 12, 60
 
 
 def alert_of(incident: Incident) -> Alert:
-    """A file's name may hold bytes that are not text."""
-    return Alert.model_validate(replace(incident, file=incident.file and printable(incident.file)).ecs())
+    return Alert.model_validate(ecs_of(incident))
 
 
 def write_report(path: Path, detection: Detection, sources: list[str], bundle: str) -> None:

@@ -1,5 +1,6 @@
 """Renders the pages. Every value is escaped, so that names of sensors and files stay text."""
 
+from dataclasses import replace
 from datetime import datetime
 from functools import cache
 from importlib.resources import files
@@ -9,9 +10,10 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vedette.pages import axes
+from vedette.terminal import printable
 from vedette_contracts.alert import Alert
 from vedette_contracts.features import COLUMN
-from vedette_contracts.incident import ATTACK_SITE, moment
+from vedette_contracts.incident import ATTACK_SITE, Incident, moment
 from vedette_contracts.rows import ICMP_REPLIES, PROTOCOL_NAMES, Batch, address
 from vedette_contracts.thresholds import THRESHOLDS
 from vedette_contracts.wording import count, duration
@@ -100,6 +102,11 @@ def templates() -> Environment:
 
 def render(template: str, **values: Any) -> str:
     return templates().get_template(template).render(values)
+
+
+def ecs_of(incident: Incident) -> dict[str, Any]:
+    """A file's name may hold bytes that are not text."""
+    return replace(incident, file=incident.file and printable(incident.file)).ecs()
 
 
 def incident_view(alert: Alert, evidence: Batch | None) -> str:
