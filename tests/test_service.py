@@ -88,6 +88,27 @@ def test_an_old_checkpoint_over_a_newer_one_loses_nothing(cluster):
     assert cluster.incidents("stale") == embedded(DEMO, "stale", "stale")
 
 
+def test_an_old_checkpoint_is_replaced_even_if_no_message_follows(cluster):
+    (worker,) = cluster.workers(1)
+    sensor = replay(cluster, "thawed", "--speed", 40)
+
+    def saved():
+        return [record for record in cluster.records(topics.CHECKPOINTS) if record.key == b"thawed"]
+
+    assert sensor.wait() == 0
+    cluster.settle()
+    worker.stop()
+    old, *_, whole = saved()
+    cluster.produce(topics.CHECKPOINTS, "thawed", old.value, old.headers, old.partition.number)
+    (mender,) = cluster.workers(1)
+    assert mender.metric("vedette_worker_messages_total", topic=topics.SUSPECTS) > 0
+    assert mender.stop() == 0
+    assert saved()[-1].headers["offset"] == whole.headers["offset"] != old.headers["offset"]
+    (later,) = cluster.workers(1)
+    assert later.metric("vedette_worker_messages_total") == later.metric("vedette_worker_alerts_total") == 0
+    assert cluster.incidents("thawed") == embedded(DEMO, "thawed", "thawed")
+
+
 @pytest.mark.field_report(19)
 def test_unreadable_messages_are_set_aside_and_the_next_is_processed(cluster):
     (worker,) = cluster.workers(1)

@@ -147,7 +147,7 @@ class Worker:
             with suppress(BrokerAwayError):
                 progress.cursors = await progress.restore(partitions)
                 for partition, cursor in progress.cursors.items():
-                    await progress.catch_up(partition, cursor, cursor.committed)
+                    await progress.catch_up(partition, cursor, cursor.streamed_from)
                 break
             await asyncio.sleep(1)
         self._health.joined = True
@@ -160,7 +160,7 @@ class Worker:
             # Faust has no public way to commit offsets that it did not acknowledge itself.
             if reached and await self.app.consumer._commit({TP(*one): offset for one, offset in reached.items()}):
                 for partition, offset in reached.items():
-                    cursors[partition].committed = offset
+                    cursors[partition].secured = offset
 
     async def _commit_regularly(self) -> None:
         while True:

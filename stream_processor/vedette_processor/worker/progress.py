@@ -29,7 +29,10 @@ CATCH_UP_STEP = 200
 @dataclass
 class Cursor:
     next: int
-    committed: int
+    # The broker's checkpoints and committed offset both hold everything before this.
+    secured: int
+    # Faust starts here, at the offset that was committed when the partition came.
+    streamed_from: int
     sites: dict[str, Keeping] = field(default_factory=dict)
 
 
@@ -55,9 +58,12 @@ class Progress:
         self.cursors = {}
 
     async def restore(self, partitions: list[Partition]) -> dict[Partition, Cursor]:
-        """A frozen worker may have written an old checkpoint over a newer one. Reading on from it mends that."""
+        """A frozen worker may have written an old checkpoint over a newer one. Reading on from it mends that.
+
+        What is read again counts as not secured, so the mended state is stored even if no message follows.
+        """
         starts = await asyncio.to_thread(committed, self._broker, partitions) if partitions else {}
-        cursors = {partition: Cursor(start, start) for partition, start in starts.items()}
+        cursors = {partition: Cursor(start, start, start) for partition, start in starts.items()}
         for record in await asyncio.to_thread(self._latest_checkpoints, partitions):
             try:
                 saved = checkpoints.decode(record.value, record.headers)
@@ -67,7 +73,7 @@ class Progress:
             if cursor := cursors.get(Partition(SUSPECTS, saved.partition)):
                 site = record.key.decode(errors="replace")
                 cursor.sites[site] = self._keeping(site, saved)
-                cursor.next = min(cursor.next, saved.offset)
+                cursor.next = cursor.secured = min(cursor.next, saved.offset)
         return cursors
 
     def _latest_checkpoints(self, partitions: list[Partition]) -> list[Record]:
@@ -119,7 +125,7 @@ class Progress:
     async def secure(self) -> dict[Partition, int]:
         """Alerts, then checkpoints, reach the broker. Return the offsets that are then safe to commit."""
         cursors = self.cursors
-        reached = {partition: cursor.next for partition, cursor in cursors.items() if cursor.next > cursor.committed}
+        reached = {partition: cursor.next for partition, cursor in cursors.items() if cursor.next > cursor.secured}
         with self._metrics.stage_seconds.labels("checkpoint").time():
             saved = [
                 (name, site.checkpoint(partition.number, offset), partition.number % self._checkpoint_partitions)
