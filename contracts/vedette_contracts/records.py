@@ -1,14 +1,15 @@
 """Reads topics directly, outside any consumer group."""
 
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 
 from vedette_contracts.broker import Broker, BrokerAwayError
-from vedette_contracts.offsets import Partition, partitions_of
+from vedette_contracts.offsets import Partition, ends, partitions_of
 
 PATIENCE_SECONDS = 15
 
@@ -58,3 +59,17 @@ def read(broker: Broker, starts: dict[Partition, int], stop: int | None = None) 
 
 def read_all(broker: Broker, *topics: str) -> Iterator[Record]:
     return read(broker, dict.fromkeys(partitions_of(broker, *topics), 0))
+
+
+def follow(broker: Broker, topic: str, take: Callable[[list[Record]], None]) -> None:
+    """Give `take` what the topic holds, and from then on, in a thread, whatever arrives."""
+    starts = ends(broker, partitions_of(broker, topic))
+    take(list(read_all(broker, topic)))
+
+    def keep_taking() -> None:
+        consumer = reader(broker, starts)
+        while True:
+            if (first := consumer.poll(60)) is not None:  # a message with no value is falsy
+                take([record_of(one) for one in (first, *consumer.consume(1000, 0)) if not one.error()])
+
+    threading.Thread(target=keep_taking, daemon=True).start()

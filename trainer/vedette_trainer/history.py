@@ -166,6 +166,11 @@ class History:
         query = f"select text from allowances where {'not published' if unpublished else 'holds'} order by rowid desc"
         return [Allowance.model_validate_json(text) for (text,) in self.database.execute(query)]
 
+    @property
+    def changes_by_others(self) -> int:
+        """A number that changes whenever another connection has written."""
+        return int(self.database.execute("pragma data_version").fetchone()[0])
+
     def heard(self, site: str, sensor: str, when: float) -> None:
         query = "insert into sensors values (?, ?, ?) on conflict do update set heard = max(heard, excluded.heard)"
         self.database.execute(query, (site, sensor, when))

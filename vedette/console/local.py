@@ -68,10 +68,12 @@ class LocalDesk(Desk):
 
     def _write(self) -> None:
         with self.history() as history:
+            seen = None
             while not (self._closing.wait(0.25) and self._waiting.empty()):
                 self._store(history, [self._waiting.get() for _ in range(self._waiting.qsize())])
-                with self._one_at_a_time:  # another process may have changed the rules
-                    self._obey(history)
+                if seen != (seen := history.changes_by_others):  # another process may have changed the rules
+                    with self._one_at_a_time:
+                        self._obey(history)
 
     def _store(self, history: History, writes: list[Callable[[History], None]]) -> None:
         """While nothing happens it writes every ten seconds, which spares a memory card."""

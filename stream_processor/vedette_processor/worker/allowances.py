@@ -1,15 +1,13 @@
 """Follows the allow rules that the triage page publishes."""
 
 import logging
-import threading
 
 from pydantic import ValidationError
 
 from vedette_contracts.allowance import Allowance, rules_by_site
 from vedette_contracts.broker import Broker
-from vedette_contracts.offsets import ends, partitions_of
 from vedette_contracts.policy import Policies
-from vedette_contracts.records import Record, read_all, reader, record_of
+from vedette_contracts.records import Record, follow
 from vedette_contracts.topics import RULES
 from vedette_processor.worker.metrics import Metrics
 
@@ -20,17 +18,9 @@ class Allowances:
     """Those that exist hold before the first row is judged."""
 
     def __init__(self, broker: Broker, policies: Policies, metrics: Metrics) -> None:
-        self._broker, self._policies, self._metrics = broker, policies, metrics
+        self._policies, self._metrics = policies, metrics
         self._latest: dict[str, Allowance] = {}
-        self._starts = ends(broker, partitions_of(broker, RULES))
-        self._take(list(read_all(broker, RULES)))
-        threading.Thread(target=self._follow, daemon=True).start()
-
-    def _follow(self) -> None:
-        consumer = reader(self._broker, self._starts)
-        while True:
-            if (first := consumer.poll(60)) is not None:
-                self._take([record_of(one) for one in (first, *consumer.consume(1000, 0)) if not one.error()])
+        follow(broker, RULES, self._take)
 
     def _take(self, records: list[Record]) -> None:
         for record in records:

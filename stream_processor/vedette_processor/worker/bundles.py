@@ -1,13 +1,11 @@
 """Follows the promoted bundle. It is loaded and checked in a thread, and takes over between two batches."""
 
 import logging
-import threading
 
 from vedette_contracts import bundle, channel
 from vedette_contracts.broker import Broker
 from vedette_contracts.bundle import BundleError
-from vedette_contracts.offsets import ends, partitions_of
-from vedette_contracts.records import reader
+from vedette_contracts.records import Record, follow
 from vedette_contracts.topics import MODELS
 from vedette_processor.score import Scorer
 from vedette_processor.worker.metrics import Metrics
@@ -19,20 +17,17 @@ class Bundles:
     def __init__(self, broker: Broker, own: Scorer, metrics: Metrics) -> None:
         self.scorer = own
         self._broker, self._own, self._metrics = broker, own, metrics
-        self._starts = ends(broker, partitions_of(broker, MODELS))
+        self._started = False
         metrics.bundle.labels(own.bundle.id).set(1)
-        current, previous = channel.promoted(broker)
-        if not self._take(current):
-            self._take(previous)
-        threading.Thread(target=self._follow, daemon=True).start()
+        follow(broker, MODELS, self._choose)
 
-    def _follow(self) -> None:
-        consumer = reader(self._broker, self._starts)
-        while True:
-            message = consumer.poll(60)
-            # A rollback may be an empty message, which is falsy.
-            if message is not None and not message.error() and message.key() == self._broker.settings.channel.encode():
-                self._take(message.value() or b"")
+    def _choose(self, records: list[Record]) -> None:
+        """The latest that is sound. If none is, a worker that is starting takes the one promoted before."""
+        name = self._broker.settings.channel
+        for key in [name] if self._started else [name, channel.previous_key(name)]:
+            if any(self._take(record.value) for record in reversed(records) if record.key == key.encode()):
+                break
+        self._started = True
 
     def _take(self, packed: bytes) -> bool:
         try:
