@@ -1,12 +1,15 @@
 """Capped tables, thinning, and rows that do not depend on how packets arrive."""
 
+import copy
+from itertools import chain
+
 import numpy as np
 import pytest
 from support import CLIENT, DEMO, SERVER, Connection, metered, packet, reports, trace
 
 from lab import traces
 from vedette_contracts.features import COLUMN
-from vedette_contracts.rows import TCP, Added
+from vedette_contracts.rows import SECOND, TCP, Added, concatenated
 from vedette_sensor.finished import finished_flows
 from vedette_sensor.meter import Meter, Sizes
 
@@ -60,15 +63,21 @@ def test_a_flood_does_not_wash_out_a_slow_scan_or_a_rhythm():
     assert max(row["burst_gaps"] for row in rows) == 19
 
 
-def test_each_flow_is_let_go_once_even_when_the_table_overflows():
-    meter = Meter(thinning=False, sizes=SMALL)
+@pytest.mark.parametrize("sizes", [SMALL, Sizes(1 << 17, 1024, 64)])
+def test_each_flow_is_let_go_once_even_when_the_table_overflows_or_fills_anew_in_a_tick(sizes):
+    meter, latest = Meter(thinning=False, sizes=sizes), np.zeros(260_000, np.float32)
+    burst = flood(130_000, 0.1)
+    burst["time"] += 1000 * SECOND
 
     def batches():
-        yield from meter.feed(flood(30_000, 200))
-        yield from meter.finish()
+        for batch in chain(meter.feed(flood(130_000, 100)), meter.feed(burst), meter.finish()):
+            latest[batch.rows["flow"]] = batch.features[:, COLUMN["destination_long_peers"]]
+            yield batch
 
-    numbers = [number for batch in finished_flows(batches(), meter) for number in batch.rows["flow"].tolist()]
-    assert numbers == list(range(30_000))
+    finished = concatenated([copy.deepcopy(batch) for batch in finished_flows(batches(), meter)])
+    assert finished.rows["flow"].tolist() == list(range(260_000))
+    assert np.array_equal(finished.features[:, COLUMN["destination_long_peers"]], latest)
+    assert len(np.unique(latest)) > 100
 
 
 def test_a_flood_between_ever_new_hosts_is_thinned_too():

@@ -60,7 +60,8 @@ def flows(paths: PathLike | Iterable[PathLike]) -> "pyarrow.Table":
     """One row for each flow of a capture, with its endpoints and features."""
     import pyarrow
 
-    from vedette.export import SCHEMA, flow_batches
+    from vedette.columns import SCHEMA
+    from vedette.export import flow_batches
     from vedette_sensor.reading import Examined
 
     examined = Examined()
