@@ -63,13 +63,14 @@ EVIDENT: dict[str, Flaw] = {
     "Stamps out of order by 2 ms": jittered,
     "Clock set back 5 s": half_way(-5),
     "Clock set back an hour": half_way(-HOUR),
+    "Clock set on an hour": half_way(HOUR),
     "Clock set on a year": half_way(YEAR),
     "One stamp an hour ahead": half_way(HOUR, 1),
     "Three stamps from 1970": half_way(-56 * YEAR, 3),
     "First stamp a year ahead": lambda trace: with_clock_set(trace, 0, YEAR, 1),
 }
 # Where no TCP exchange is under way, these look exactly like a pause.
-AMBIGUOUS: dict[str, Flaw] = {"Clock set on a minute": half_way(60), "Clock set on an hour": half_way(HOUR)}
+AMBIGUOUS: dict[str, Flaw] = {"Clock set on a minute": half_way(60), "Clock set on 83 minutes": half_way(83 * 60)}
 
 
 def verdicts(incidents: Iterable[Incident]) -> list[tuple[str, str, str]]:

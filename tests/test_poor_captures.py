@@ -52,6 +52,23 @@ def test_a_clock_set_inside_an_exchange_leaves_one_incident_with_its_true_length
     assert stepped.examined.counters["clock steps"] == 1
 
 
+@pytest.mark.parametrize("name", ["dos/hping-udp", "port-scan/nmap-udp-fast", "web-attack/sqlmap"])
+@pytest.mark.parametrize("hours", [1, 9])
+def test_a_change_of_time_zone_in_the_middle_of_an_attack_leaves_one_incident(name, hours, found):
+    whole = traces.read(RECORDINGS / f"{name}-0.pcap.gz")
+    (plain,), (stepped,) = found(whole), found(flaws.half_way(hours * HOUR)(whole))
+    assert (stepped.id, stepped.reason, stepped.end) == (plain.id, plain.reason, plain.end + timedelta(hours=hours))
+
+
+def test_a_beacon_that_sleeps_for_an_hour_loses_at_most_one_interval_to_that(found):
+    calls = [Connection(40000 + hour, 8443).open(hour * (HOUR + 0.2)) for hour in range(24)]
+    for hour, call in enumerate(calls):
+        for turn in range(1, 13):
+            call.exchange(hour * (HOUR + 0.2) + turn / 100, 600, 340)
+        call.close(hour * (HOUR + 0.2) + 0.15)
+    assert found(trace(*calls)).examined.counters["clock steps"] == 1
+
+
 def test_a_real_pause_is_not_taken_for_a_step(found):
     scan, kept_alive = traces.read(RECORDINGS / "port-scan/nmap-tcp-0.pcap.gz"), Connection().open(0)
     for minute in range(30):

@@ -17,7 +17,7 @@ from vedette_sensor import records
 from vedette_sensor.decode import FIRST_FRAGMENT, FIRST_FRAGMENTS
 from vedette_sensor.memory import table
 from vedette_sensor.packets import DECODED, PACKET, Skip, skipped_by_reason
-from vedette_sensor.stamps import CONTEXT, check_stamps
+from vedette_sensor.stamps import CONTEXT, FAULTS, check_stamps
 from vedette_sensor.unpacking import DamagedError, Unpacking
 
 STANDARD_INPUT = "-"
@@ -40,7 +40,7 @@ class Capture:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.name = os.fspath(path)
         self.label = "standard input" if self.name == STANDARD_INPUT else self.name
-        self.problem, self.strays = "", 0
+        self.problem, self._faults = "", np.zeros(1, FAULTS)
         self._outcomes = np.zeros(len(Skip) + 1, np.int64)
         self._walks = np.zeros(1, records.WALK)
         self._walk = self._walks[0]
@@ -53,6 +53,10 @@ class Capture:
     @property
     def decoded(self) -> int:
         return int(self._outcomes[DECODED])
+
+    @property
+    def strays(self) -> int:
+        return int(self._faults["strays"][0])
 
     @property
     def position(self) -> int:
@@ -120,14 +124,14 @@ class Capture:
                 yield from self._checked(packets, start, count)
             elif count >= len(packets) * 3 // 4:
                 # The last few wait for those that follow them, and a few before them stay as their context.
-                self.strays += check_stamps(packets, start, count - CONTEXT, count)
+                check_stamps(packets, start, count - CONTEXT, count, self._faults)
                 kept = packets[count - 2 * CONTEXT : count].tobytes()
                 yield packets[start : count - CONTEXT]
                 start, count = CONTEXT, 2 * CONTEXT
                 packets.view(np.uint8).data[: len(kept)] = kept
 
     def _checked(self, packets: np.ndarray, start: int, count: int) -> Iterator[np.ndarray]:
-        self.strays += check_stamps(packets, start, count, count)
+        check_stamps(packets, start, count, count, self._faults)
         if start < count:
             yield packets[start:count]
 

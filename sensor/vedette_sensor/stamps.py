@@ -16,6 +16,9 @@ LATE_ACK, LATE_WORD = 10 * SECOND, 900 * SECOND
 # One capture that is silent for a month between two packets of the same host has had its date set.
 NEW_DATE = 30 * 86_400 * SECOND
 NEARBY, VOTES = 2 * SECOND, 7
+HOUR, IN_FULL_FLOW = 3600 * SECOND, 32
+
+FAULTS = np.dtype([("strays", "i8"), ("zone_changed", "?")], align=True)
 
 
 @inlined
@@ -73,10 +76,22 @@ def is_interrupted(packets: np.ndarray, at: int, count: int) -> bool:
     return going_on > 1
 
 
+@inlined
+def changes_zone(packets: np.ndarray, at: int, count: int) -> bool:
+    """Whether a link in full flow skips whole hours at `at`, as a clock in local time does."""
+    gap = packets[at].time - packets[at - 1].time
+    if gap < HOUR or gap % HOUR > JUMP or not IN_FULL_FLOW <= at <= count - IN_FULL_FLOW:
+        return False
+    for other in range(at - IN_FULL_FLOW + 1, at + IN_FULL_FLOW):
+        if other != at and abs(packets[other].time - packets[other - 1].time) > JUMP:
+            return False
+    return True
+
+
 @kernel
-def check_stamps(packets: np.ndarray, start: int, stop: int, count: int) -> int:
-    """Mend strays and mark steps from `start` to `stop`, among `count` packets. Return how many were mended."""
-    mended = 0
+def check_stamps(packets: np.ndarray, start: int, stop: int, count: int, found: np.ndarray) -> None:
+    """Mend strays and mark steps from `start` to `stop`, among `count` packets."""
+    faults = found[0]
     for at in range(start, stop):
         packet = packets[uint64(at)]
         packet.stamp = SOUND
@@ -86,7 +101,9 @@ def check_stamps(packets: np.ndarray, start: int, stop: int, count: int) -> int:
         coming = middle_time(packets, at + 1, min(at + 1 + VOTES, count)) if at + 3 < count else packet.time
         if (not at or coming >= previous - JUMP) and not previous - JUMP <= packet.time <= coming + JUMP:
             packet.time, packet.stamp = previous if at else min(packets[1].time, coming), MENDED
-            mended += 1
+            faults.strays += 1
         elif packet.time < previous or (packet.time > previous + LATE_ACK and is_interrupted(packets, at, count)):
             packet.stamp = STEPPED
-    return mended
+        elif at and not faults.zone_changed and changes_zone(packets, at, count):
+            # What happens again in the same file is a program that sleeps for an hour.
+            packet.stamp, faults.zone_changed = STEPPED, True
