@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 SPEED = ["shapes", "interfaces", "pages", "worker", "live", "latency", "datasets", "training"]
-DETECTION = ["planted", "flaws", "busy_site", "detection"]
+DETECTION = ["planted", "chains", "flaws", "busy_site", "detection"]
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
 parser.add_argument("names", nargs="*", default=SPEED + DETECTION, help=", ".join(SPEED + DETECTION))

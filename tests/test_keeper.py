@@ -45,9 +45,15 @@ def test_a_scan_that_repeats_each_minute_is_one_incident_and_a_later_one_is_anot
 
 
 def test_a_flood_that_starts_like_a_scan_keeps_its_id_and_changes_class():
-    found = alerts(scan(), run(DOS, 1, 100))
+    found = alerts(scan(), run(DOS, 1, 100, pair_long_ports=10))
     assert (found[0].attack, found[-1].attack) == (PORT_SCAN, DOS)
     assert len({alert.id for alert in found}) == 1
+
+
+def test_a_flood_of_one_service_is_not_the_scan_just_before_or_after_it():
+    flood = {"count": 100, "pair_long_ports": 1}
+    assert [one.attack for one in incidents(scan(), run(DOS, 1, **flood))] == [PORT_SCAN, DOS]
+    assert [one.attack for one in incidents(run(DOS, **flood), scan(11))] == [DOS, PORT_SCAN]
 
 
 def test_the_steps_of_an_intrusion_are_separate_incidents():

@@ -61,7 +61,8 @@ def test_sensors_with_different_clocks_still_share_an_open_incident():
 
 def test_sensors_that_name_one_attack_differently_share_its_incident():
     assert len(play(("a", run(BRUTE_FORCE)), ("b", run(WEB_ATTACK)))) == 1
-    absorbed, kept = play(("a", scan()), ("b", run(DOS, 1, 100)), ("a", run(DOS, 1, 100)))
+    flood = run(DOS, 1, 100, pair_long_ports=10)
+    absorbed, kept = play(("a", scan()), ("b", flood), ("a", flood))
     assert (absorbed.successor, absorbed.closed, len(kept.sensors)) == (kept.id, True, 2)
 
 

@@ -28,6 +28,8 @@ UPDATE_INTERVAL = 10 * SECOND
 SAME_BURST = 5 * SECOND
 SAME_SESSION = 60 * SECOND
 FLOODS = (DOS, DDOS)
+# With more tries of each port, what began like a scan may be a flood that wanders over the ports.
+MOST_TRIES = 5
 
 
 class Report(NamedTuple):
@@ -229,10 +231,18 @@ class Keeper:
                 self._close(case)
 
 
+def is_another_stage(case: Case, sighting: Sighting) -> bool:
+    """Whether one of the two is aimed at a single service, and the other is not."""
+    if case.attack == PORT_SCAN:
+        spread = None in (case.ports.dominant, case.destinations.dominant)
+        return bool(case.id) and spread and case.added.flows <= MOST_TRIES * case.added.ports and sighting.is_narrow
+    return (bool(case.id) or case.attack == DDOS) and case.ports.dominant not in (None, sighting.port)
+
+
 def same_attack(case: Case, sighting: Sighting) -> bool:
     """Whether a row of another class, between the same two hosts, belongs to the case."""
     pause = sighting.clock - case.latest.clock
     if PORT_SCAN in (case.attack, sighting.attack):
-        elsewhere = case.attack == DDOS and case.port not in (None, sighting.port)
-        return pause <= SAME_BURST and (case.attack in FLOODS or sighting.attack in FLOODS) and not elsewhere
+        floods = case.attack in FLOODS or sighting.attack in FLOODS
+        return pause <= SAME_BURST and floods and not is_another_stage(case, sighting)
     return sighting.port in case.ports.weights and (pause <= SAME_SESSION or case.attack == BOT)

@@ -8,6 +8,7 @@ from vedette_contracts.bundle import ENSEMBLE, VOTERS, Bundle, BundleError, Open
 from vedette_contracts.features import FEATURES
 from vedette_contracts.rows import Batch
 from vedette_processor.consensus import join
+from vedette_processor.focus import PEERS, focused
 from vedette_processor.voters import Voters
 
 # Integer kernels round differently from one CPU to another, so members that rest on them get more room.
@@ -55,13 +56,15 @@ class Scorer:
 
     def uncleared(self, batch: Batch) -> Batch:
         """Scoring only these gives the same suspects."""
-        return batch.only(self.voters.screened(batch.features, self.consensus.screen, self.limits).rows)
+        return batch.only(self.voters.screened(focused(batch.features), self.consensus.screen, self.limits).rows)
 
     def score(self, batch: Batch) -> Suspects:
-        consensus = self.consensus
-        chosen, votes = self.voters.screened_votes(batch.features, consensus.screen, self.limits)
+        features, consensus = focused(batch.features), self.consensus
+        chosen, votes = self.voters.screened_votes(features, consensus.screen, self.limits)
         confidence = join(votes, consensus.weights, consensus.temperature) if len(votes) else votes[:, 0]
-        return Suspects(batch.only(chosen), votes, confidence, self.bundle.id, consensus.opening)
+        judged = Batch(batch.rows[chosen], features[chosen], batch.clock)
+        judged.features[:, PEERS] = batch.features[chosen, PEERS]  # notices know a monitor by how many hosts it visits
+        return Suspects(judged, votes, confidence, self.bundle.id, consensus.opening)
 
 
 def first_usable(*choices: bytes) -> bytes:

@@ -21,7 +21,7 @@ MEASURES = [
     *("unsolicited", "request_size", "request_repeats", "reply_repeats", "reply_size", "pair_long_ports"),
     *("service_long_open", "service_long_turns", "destination_long_peers", "source_long_peers", "nearby_peers"),
     *("source_long_ports_per_peers", "source_long_flows_per_ports", "source_long_answered_per_flows"),
-    *("destination_short_flows", "destination_short_talking_per_flows"),
+    *("source_short_peers", "destination_short_flows", "destination_short_talking_per_flows"),
     *(f"{scope}_long_{name}" for scope in ("service", "pair") for name in ("flows", "answered_per_flows")),
     *(f"{beat}_{name}" for beat in BEATS for name in ("gap", "gaps")),
 ]
@@ -65,6 +65,11 @@ class Sighting(NamedTuple):
     def is_plain(self) -> bool:
         """Whether a threshold fired on it."""
         return any(self.votes[-len(THRESHOLDS) * len(CLASSES) :])
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether its source seems to be after this service alone."""
+        return max(self.measures["pair_long_ports"], self.measures["source_short_peers"]) < SEVERAL_PORTS
 
     @property
     def neighbours(self) -> float:
