@@ -144,6 +144,7 @@ def test_topics_metrics_evidence_and_listeners(cluster, scorer):
         assert len(cluster.partitions(name)) == (6 if topic.scales else 1)
 
     assert worker.get("/health") == (200, "ok\n")
+    assert "Starting..." not in worker.log
     assert worker.metric("vedette_worker_incidents_total", **{"class": "DDoS"}) == 1
     assert worker.metric("vedette_worker_bundle_info", bundle=scorer.bundle.id) == 1
     assert (

@@ -9,6 +9,7 @@ import numpy as np
 from vedette_contracts.bundle import NETWORK, SIEVE
 from vedette_contracts.classes import BENIGN, BOT, CLASSES
 from vedette_contracts.wording import count
+from vedette_processor.focus import focused
 from vedette_processor.score import Scorer
 from vedette_trainer import ensemble, flow_only, network
 from vedette_trainer.assembly import Draft, assemble
@@ -43,7 +44,10 @@ def lessons(sequences: list[Sequence], rows: int, rng: np.random.Generator) -> E
     """Each sequence gets an equal part, however long it is."""
     each = max(rows // len(sequences), 1)
     return Examples.joined(
-        [Examples(rng.choice(one.batch.features, each), np.full(each, CLASSES.index(one.label))) for one in sequences]
+        [
+            Examples(focused(rng.choice(one.batch.features, each)), np.full(each, CLASSES.index(one.label)))
+            for one in sequences
+        ]
     )
 
 
@@ -66,7 +70,7 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
     start = Draft.of(base.bundle)
     if material.flows:
         start.take(flow_only.fit(material.flows, seed, report))
-    attacks = [one.batch.features for one in taught if one.label != BENIGN]
+    attacks = [focused(one.batch.features) for one in taught if one.label != BENIGN]
     attacks.append(material.captures.features[material.captures.labels > 0])
     if any(base.voters.screened(rows, 1, {}).sieved < len(rows) for rows in attacks):
         start.stored.pop(SIEVE, None)  # it would hide the very rows that are to be learned

@@ -10,6 +10,7 @@ from vedette_contracts.classes import BENIGN
 from vedette_contracts.manifest import Entry
 from vedette_contracts.rows import Batch
 from vedette_contracts.wording import count
+from vedette_processor.focus import focused
 from vedette_processor.score import Scorer
 from vedette_sensor.capture import check_readable
 from vedette_sensor.meter import Meter
@@ -50,7 +51,7 @@ def sequences_of(entry: Entry, scorer: Scorer) -> list[Sequence]:
     """Of each benign pair's suspect rows, the last quarter is held out."""
     parts = []
     for batch in Reading([entry.path], Meter(), Examined()):
-        suspect = scorer.voters.screened_votes(batch.features, NEARLY * (entry.label == BENIGN), scorer.limits)[0]
+        suspect = scorer.voters.screened(focused(batch.features), NEARLY * (entry.label == BENIGN), scorer.limits).rows
         parts.append(batch.only(suspect[covered(batch.rows[suspect], batch.features[suspect], entry)]))
         if sum(len(part.rows) for part in parts) > MOST_SEQUENCE_ROWS:
             break

@@ -54,6 +54,8 @@ def credentials(settings: Settings) -> Any:
 
 
 class App(faust.App):
+    logger = logging.getLogger("faust")  # else its chatter would pass for this module's
+
     def _create_directories(self) -> None:
         """They are for Tables, and would land in the current folder, which may be read-only."""
 
