@@ -16,7 +16,10 @@ def test_lag_with_no_progress_fails_the_check_and_progress_mends_it(cluster):
     """A cursor that nothing moves is what a hung consumer leaves."""
     (partition,) = cluster.partitions("vedette.evidence")
     end = offsets.ends(cluster.client, [partition])[partition]
-    health, cursor = Health(Broker(Settings(brokers=cluster.address, stall_seconds=2)), Metrics()), Cursor(end, end)
+    health, cursor = (
+        Health(Broker(Settings(brokers=cluster.address, stall_seconds=2)), Metrics()),
+        Cursor(end, end, end),
+    )
     health.follow(SimpleNamespace(cursors={partition: cursor}))
     health.joined = True
     assert health.problem() == ""

@@ -52,8 +52,11 @@ def test_a_rule_for_one_victim_does_not_hide_a_scan_of_another(written):
     assert len(incidents(scan(count=500), elsewhere, policy=rules)) == 1
 
 
-def test_stray_votes_for_another_class_do_not_get_past_a_rule(written):
-    assert incidents(scan(count=100), run(DOS, 5), policy=policy.read(written('[[allow]]\nclass = "Port Scan"'))) == []
+def test_stray_votes_for_another_class_do_not_get_past_a_rule_and_another_attack_does(written):
+    rules = policy.read(written('[[allow]]\nclass = "Port Scan"'))
+    assert incidents(scan(count=100), run(DOS, 5, pair_long_ports=50), policy=rules) == []
+    (flood,) = incidents(scan(count=100), run(DOS, 5, pair_long_ports=1), policy=rules)
+    assert flood.attack == DOS
 
 
 def test_a_new_rule_withdraws_an_open_incident_and_its_end_brings_it_back(written):

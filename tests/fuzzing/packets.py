@@ -4,6 +4,7 @@ import gzip
 import random
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 
 import numpy as np
 from support import DEMO, metered, pcap
@@ -13,15 +14,17 @@ from test_decode import WRAPPERS, random_packet
 from fuzzing.damage import damaged
 from fuzzing.messages import judged, scorer
 from lab import traces
+from vedette.columns import to_arrow
 from vedette_contracts import wire
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.kernels import kernel
 from vedette_contracts.rows import SECOND, Batch
 from vedette_sensor.decode import FIRST_FRAGMENT, FIRST_FRAGMENTS, decode
+from vedette_sensor.finished import finished_flows
 from vedette_sensor.meter import Meter, Sizes
 from vedette_sensor.packets import PACKET
 from vedette_sensor.records import LATEST_STAMP
-from vedette_sensor.stamps import check_stamps
+from vedette_sensor.stamps import FAULTS, HOUR, check_stamps
 
 LINK_TYPES = [0, 1, 9, 51, 101, 104, 105, 113, 127, 239, 276]
 
@@ -71,16 +74,27 @@ def captures(rng, folder):
         check_rows(trace, Sizes(64, 64, 64))
 
 
-def conversations(rng, _):
-    """Real exchanges, with wild times, sizes and sequence numbers, from the meter through to the alerts."""
+def wild_trace(rng):
+    """Real exchanges, with wild times, sizes and sequence numbers."""
     start, numbers = rng.randrange(len(demo()) - 1500), np.random.default_rng(rng.getrandbits(32))
     trace = demo()[start : start + rng.choice([1, 5, 1500])].copy()
     for _ in range(rng.randrange(6)):
         at, jump = rng.randrange(len(trace)), int(rng.choice([-1, 1]) * 10 ** rng.uniform(-1, 9.5) * SECOND)
+        jump = jump if rng.random() < 0.8 else rng.randrange(1, 30) * HOUR
         span = slice(at, at + rng.choice([1, 3, 10, 1500]))
         trace["time"][span] = (trace["time"][span] + jump).clip(0, LATEST_STAMP)
     for field in rng.sample(["length", "payload", "sequence", "acknowledged", "flags", "protocol", "source_port"], 2):
         chosen = numbers.random(len(trace)) < rng.choice([0.01, 0.5])
         trace[field][chosen] = numbers.integers(2**32, size=chosen.sum()).astype(PACKET[field])
-    check_stamps(trace, 0, len(trace), len(trace))
-    judged(scorer().score(check_rows(trace, rng.choice([Sizes(64, 64, 64), Sizes(4096, 1024, 256)]))))
+    check_stamps(trace, 0, len(trace), len(trace), np.zeros(1, FAULTS))
+    return trace
+
+
+def conversations(rng, _):
+    """From the meter through to the alerts, and to exported flows."""
+    trace, sizes = wild_trace(rng), rng.choice([Sizes(64, 64, 64), Sizes(4096, 1024, 256)])
+    judged(scorer().score(check_rows(trace, sizes)))
+    meter = Meter(thinning=False, sizes=sizes)
+    (flows,) = map(to_arrow, finished_flows(chain(meter.feed(trace), meter.finish()), meter))
+    flows.validate(full=True)
+    assert len(flows) == meter.flows
