@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 
 import pyarrow as pa
 import pytest
@@ -15,6 +16,7 @@ from vedette_processor.members import Int8Model
 from vedette_processor.score import Scorer
 from vedette_processor.site import Site
 from vedette_processor.voters import SIEVE_TILE, fired
+from vedette_processor.worker.messages import decode_suspects, encode_suspects
 
 
 def test_no_input_crashes_anything_or_takes_a_kernel_out_of_its_arrays():
@@ -73,6 +75,14 @@ def test_a_sieve_that_cannot_run_is_found_when_the_bundle_is_loaded(scorer, monk
 def test_a_sliver_of_a_check_in_is_no_interval(any_size):
     rows = [verdict(40 * number, BOT, request_gaps=1e-40 * number, request_size=9) for number in range(9)]
     assert incidents(rows)[0].picture.kind == "requests"
+
+
+def test_a_vote_above_one_never_reaches_an_alert():
+    rows = suspects(run(BRUTE_FORCE))
+    rows = replace(rows, votes=(1.02 * rows.votes).astype("f4"), confidence=rows.confidence.astype("f4"))
+    message = encode_suspects(wire.Envelope("site", "sensor", "run", 1, rows.batch.clock), rows)
+    with pytest.raises(wire.UnreadableError, match="above 1"):
+        decode_suspects(message.value, dict(message.headers))
 
 
 def test_a_stream_that_does_not_begin_with_a_schema():

@@ -25,5 +25,7 @@ def decode_suspects(value: bytes, headers: dict[str, bytes]) -> Suspects:
         opening = Opening(math.nan, math.nan)
     if not (0 <= opening.confidence <= 1 and opening.support > 0):
         raise UnreadableError("its confidence or support header is not a valid number")
+    if any(shares.max(initial=0) > 1 for shares in matrices.values()):
+        raise UnreadableError("it holds a vote or a confidence above 1")
     votes = matrices["votes"].reshape(-1, len(VOTERS), len(CLASSES))
     return Suspects(batch, votes, matrices["confidence"], wire.header(headers, "bundle"), opening)
