@@ -2,6 +2,7 @@ from typing import Annotated
 
 import typer
 
+from vedette import upkeep
 from vedette.commands import options as o
 
 
@@ -14,6 +15,7 @@ def console(
     config: o.Config = None,
 ) -> None:
     """Serve the triage page: follow incidents, and give verdicts and allow rules."""
+    upkeep.tidy_regularly()
     from vedette import terminal
 
     settings = o.settings_of(context)

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from vedette import upkeep
 from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
 
@@ -93,6 +94,7 @@ def trainer(
     config: o.Config = None,
 ) -> None:
     """Keep the history, learn from its labels, and promote the bundles that pass the gate."""
+    upkeep.tidy_regularly()
     from vedette import terminal
     from vedette.detection import SHIPPED_REHEARSAL, load_scorer
     from vedette_contracts.broker import Broker

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from vedette import upkeep
 from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
 
@@ -44,7 +45,7 @@ def sensor(
         raise VedetteError(
             "give either --interface IF [--filter BPF], or --replay FILE... [--speed X] [--now] [--loop]"
         )
-    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # Arrow's own keeps megabytes that a Pi can use
+    upkeep.one_allocator()
     from vedette import summaries, terminal
     from vedette_sensor.capture import check_readable, is_pipe
     from vedette_sensor.live import Live, live_meter
@@ -81,6 +82,7 @@ def worker(
     config: o.Config = None,
 ) -> None:
     """Score the sensors' rows and keep incidents. More workers share the load."""
+    upkeep.tidy_regularly()
     from vedette import terminal
     from vedette.detection import load_scorer
 
