@@ -13,13 +13,13 @@ from faust.types import TP
 
 from vedette_contracts import monitoring
 from vedette_contracts.broker import Broker, BrokerAwayError
+from vedette_contracts.bundle import Bundle
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.offsets import Partition
 from vedette_contracts.policy import Policies
 from vedette_contracts.records import Record
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, GROUP, LARGEST_MESSAGE, SUSPECTS, TOPICS
-from vedette_processor.score import Scorer
 from vedette_processor.worker.allowances import Allowances
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.health import Health
@@ -204,7 +204,7 @@ class Worker:
             raise RestartError(f"Faust did not start: {error!r}") from None
 
 
-def run_worker(settings: Settings, scorer: Scorer) -> None:
+def run_worker(settings: Settings, own: Bundle) -> None:
     """Return after SIGTERM or SIGINT. The caller should then exit at once: Faust's threads may linger."""
     for name in ("aiokafka", "faust", "mode", "kafka", "asyncio"):
         # They log each failed connection, thousands a second. The health thread tells of an outage once.
@@ -212,7 +212,7 @@ def run_worker(settings: Settings, scorer: Scorer) -> None:
     broker, metrics = Broker(settings), Metrics()
     policies, health = Policies(settings.policy), Health(broker, metrics)
     monitoring.serve(settings.metrics, METRICS_PORT, metrics.registry, health.problem)
-    connected = broker.patiently(lambda: (broker.ensure_topics(*TOPICS), Bundles(broker, scorer, metrics)))
+    connected = broker.patiently(lambda: (broker.ensure_topics(*TOPICS), Bundles(broker, own, metrics)))
     assert connected
     partitions, bundles = connected
     broker.patiently(lambda: Allowances(broker, policies, metrics))

@@ -4,7 +4,7 @@ import logging
 
 from vedette_contracts import bundle, channel
 from vedette_contracts.broker import Broker
-from vedette_contracts.bundle import BundleError
+from vedette_contracts.bundle import Bundle, BundleError
 from vedette_contracts.records import Record, follow
 from vedette_contracts.topics import MODELS
 from vedette_processor.score import Scorer
@@ -14,11 +14,12 @@ log = logging.getLogger(__name__)
 
 
 class Bundles:
-    def __init__(self, broker: Broker, own: Scorer, metrics: Metrics) -> None:
-        self.scorer = own
+    def __init__(self, broker: Broker, own: Bundle, metrics: Metrics) -> None:
+        """Only the models in use are kept loaded."""
+        self.scorer = Scorer(own, broker.settings.thresholds)
         self._broker, self._own, self._metrics = broker, own, metrics
         self._started = False
-        metrics.bundle.labels(own.bundle.id).set(1)
+        metrics.bundle.labels(own.id).set(1)
         follow(broker, MODELS, self._choose)
 
     def _choose(self, records: list[Record]) -> None:
@@ -31,9 +32,8 @@ class Bundles:
 
     def _take(self, packed: bytes) -> bool:
         try:
-            scorer = (
-                Scorer(bundle.unpack(packed, f"on {MODELS}"), self._broker.settings.thresholds) if packed else self._own
-            )
+            chosen = bundle.unpack(packed, f"on {MODELS}") if packed else self._own
+            scorer = Scorer(chosen, self._broker.settings.thresholds)
         except BundleError as error:
             self._metrics.refused_bundles.inc()
             log.error("%s; bundle %s stays", error, self.scorer.bundle.id)
