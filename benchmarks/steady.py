@@ -44,31 +44,34 @@ def use_the_page(link: str, number: int) -> None:
             ask(link, "verdicts", {"incidents": [chosen], "verdict": "confirm"})
 
 
-def watch(lab: dict[str, Any], pids: dict[str, int], minutes: float) -> dict[str, list[float]]:
+def watch(lab: dict[str, Any], pids: dict[str, int], minutes: float, faster: float) -> dict[str, list[float]]:
     samples: dict[str, list[float]] = {name: [] for name in pids}
-    deadline = time.monotonic() + 60 * minutes
+    deadline = time.monotonic() + 60 * minutes / faster
     while time.monotonic() < deadline:
         use_the_page(lab["Triage page"], len(samples["kafka"]))
         for name, pid in pids.items():
             samples[name].append(megabytes(pid))  # fails if the process has ended
-        time.sleep(SAMPLE_SECONDS)
+        time.sleep(SAMPLE_SECONDS / faster)
     return samples
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
-    minutes, capture = parser.parse_args().minutes, mixed_capture.built() / "mixed.pcap"
+    parser.add_argument("--faster", type=float, default=1, help="the same load and verdicts in that much less time")
+    options, capture = parser.parse_args(), mixed_capture.built() / "mixed.pcap"
     with tempfile.TemporaryDirectory() as folder, closing(Cluster(Path(folder))) as cluster:
         launcher = cluster.start([sys.executable, "-m", "infra.local", "--free-ports", "--folder", f"{folder}/lab"])
         try:
             wait_for(lambda: "The lab is up" in launcher.output, "the lab", 600)
             lab = json.loads(Path(folder, "lab/running.json").read_text())
-            busy = cluster.vedette("sensor", "--replay", capture, "--loop", "--speed", 5, "--brokers", lab["Kafka"])
+            pace = "--loop", "--speed", 5 * options.faster
+            busy = cluster.vedette("sensor", "--replay", capture, *pace, "--brokers", lab["Kafka"])
             pids = {name: one["pid"] for name, one in lab["processes"].items()} | {"busy sensor": busy.pid}
-            samples = watch(lab, pids, minutes)
+            samples = watch(lab, pids, options.minutes, options.faster)
             incidents = json.loads(ask(lab["Triage page"], "incidents"))["total"]
             print(f"{busy.metric('vedette_sensor_packets_total'):,.0f} packets and {incidents} incidents")
+            print(Path(folder, "lab/trainer.log").read_text().count("vedette: promoted"), "bundles promoted")
             restarts = sum(log.read_text().count("starting again") for log in Path(folder).glob("lab/*.log"))
         finally:
             launcher.stop()
