@@ -9,7 +9,7 @@ from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
-from benchmarks import mixed_capture
+from benchmarks import mixed_capture, side_by_side
 from lab import containers, synthetic, traces
 from lab.containers import Form
 from lab.synthetic import Traffic
@@ -52,6 +52,8 @@ class Shape(NamedTuple):
 
 SHAPES = {
     "mixed": Shape(mixed),
+    "siege": Shape(side_by_side.siege),
+    "public": Shape(side_by_side.public),
     "bulk": Shape(seeded(synthetic.bulk), Form(payload=True)),
     "short-flows": Shape(seeded(synthetic.short_flows)),
     "flood": Shape(seeded(synthetic.flood)),
