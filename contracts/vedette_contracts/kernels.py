@@ -16,6 +16,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # One element of a structured array. Kernels read its fields as attributes and get it by reference.
 Record = Any
 
+# Those that hold a kernel, or a constant that one is compiled with.
+PACKAGES = ("vedette_contracts", "vedette_sensor", "vedette_processor")
 # Kernels never allocate, so they can do without reference counting, which costs more than they do.
 OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -24,8 +26,8 @@ OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrap
 def cache_folder() -> Path:
     """Numba notices a change to a kernel's own file, but not to the files it calls into."""
     digest = hashlib.sha256()
-    for package in ("vedette_contracts", "vedette_sensor"):
-        for path in sorted(Path(str(files(package))).glob("*.py")):
+    for package in PACKAGES:
+        for path in sorted(Path(str(files(package))).rglob("*.py")):
             digest.update(path.read_bytes())
     checked = "-checked" if numba.config.BOUNDSCHECK else ""
     return Path(numba.config.CACHE_DIR or user_cache_path("vedette")) / f"{digest.hexdigest()[:16]}{checked}"
