@@ -36,8 +36,8 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bundle: .venv/installed-dev
-	$(BIN)/python -m lab widen --public $(PUBLIC) --output build/widened
-	$(BIN)/vedette train --captures build/widened/manifest.csv --captures $(PUBLIC) --flows $(FLOWS) --output build/bundle
+	$(BIN)/python -m lab augment --public $(PUBLIC) --output build/augmented
+	$(BIN)/vedette train --captures build/augmented/manifest.csv --captures $(PUBLIC) --flows $(FLOWS) --output build/bundle
 	cp build/bundle/rehearsal.npz vedette/rehearsal.npz
 	cp build/bundle/model.vedette vedette/default.vedette
 

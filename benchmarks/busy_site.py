@@ -12,14 +12,14 @@ import vedette
 from benchmarks.measure import verdict
 from benchmarks.mixed_capture import HOUR, START
 from lab import containers, effects, traces
+from lab.augment import Original, lab_originals, on_another_network
 from lab.network import CLIENTS, SERVERS
-from lab.widen import Original, lab_originals, on_another_network
 from vedette.evaluation import Evaluation, judge
 from vedette_contracts import manifest
 from vedette_contracts.classes import BENIGN, BOT
 from vedette_contracts.incident import moment
 from vedette_contracts.manifest import Entry
-from vedette_contracts.rows import SECOND, address
+from vedette_contracts.records import SECOND, address
 
 HOSTS, SERVER_HOSTS, SESSIONS_PER_HOST = 200, 30, 12
 DAY = 24 * HOUR
@@ -39,8 +39,8 @@ def starting(trace: np.ndarray, time: int) -> np.ndarray:
 
 
 def lab_session(original: Original, client: int, server: int, rng: np.random.Generator) -> np.ndarray:
-    assert original.take
-    trace, ipv6 = on_another_network(original, rng), original.take.ipv6
+    assert original.recording
+    trace, ipv6 = on_another_network(original, rng), original.recording.ipv6
     traces.rename(trace, CLIENTS.address(0, ipv6), host(client, ipv6))
     traces.rename(trace, SERVERS.address(0, ipv6), host(server, ipv6))
     return trace
@@ -93,7 +93,7 @@ def planted(entry: Entry, number: int, rng: np.random.Generator) -> tuple[Entry,
     )
 
     kinds = ("browsing",) if infected else ("busy-web-server", "reverse-proxy", "database-sessions")
-    pool = [one for one in lab_originals("evaluate") if one.take and one.take.scenario in kinds]
+    pool = [one for one in lab_originals("evaluate") if one.recording and one.recording.scenario in kinds]
     parts, time = [trace], first - 5 * SECOND
     while time < last and len(parts) < 40:
         other = int(rng.integers(SERVER_HOSTS, HOSTS))

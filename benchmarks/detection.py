@@ -16,14 +16,14 @@ from vedette_contracts.bundle import CORE, ENSEMBLE, NETWORK
 from vedette_contracts.classes import ATTACKS, BENIGN
 from vedette_contracts.incident import Incident, final_states, moment
 from vedette_contracts.manifest import Entry
-from vedette_contracts.rows import Batch
+from vedette_contracts.records import Batch
 from vedette_contracts.settings import Settings
 from vedette_contracts.thresholds import THRESHOLDS
 from vedette_contracts.wording import duration
-from vedette_processor.score import Scorer
+from vedette_processor.scoring.scorer import Scorer
+from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
-from vedette_sensor.reading import Examined, Reading
-from vedette_trainer.examples import covered
+from vedette_trainer.data.examples import covered
 
 Alerts = Callable[[Entry], list[Incident]]
 

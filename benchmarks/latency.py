@@ -16,7 +16,7 @@ from benchmarks.measure import verdict
 from lab import cluster, traces
 from lab.network import CLIENTS, SERVERS
 from lab.tap import Tap
-from vedette_contracts.rows import SECOND, address
+from vedette_contracts.records import SECOND, address
 from vedette_contracts.topics import ALERTS
 
 ATTACKS, KILLS = 60, 5
@@ -77,8 +77,8 @@ def main() -> None:
         resumed = []
         for host in range(ATTACKS + 1, ATTACKS + 2 * KILLS, 2):
             heard = "vedette_worker_sensor_last_heard_timestamp_seconds"
-            (keeper,) = cluster.wait_for(lambda: [one for one in workers if one.metric(heard)], "a keeper")  # noqa: B023
-            keeper.stop(signal.SIGKILL)
+            (tracker,) = cluster.wait_for(lambda: [one for one in workers if one.metric(heard)], "a tracker")  # noqa: B023
+            tracker.stop(signal.SIGKILL)
             killed = time.time()
             resumed.append(alerted(consumer, tap, host) - killed)
             workers = [one for one in workers if one.running] + service.workers(1)

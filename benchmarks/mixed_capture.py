@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from lab import containers, traces
+from lab.augment import lab_originals, on_another_network
 from lab.network import CLIENTS, SERVERS
 from lab.record import write_manifest
-from lab.widen import lab_originals, on_another_network
 from vedette_contracts.classes import BENIGN
-from vedette_contracts.rows import SECOND
+from vedette_contracts.records import SECOND
 
 START = 1_767_225_600 * SECOND
 HOUR = 3600 * SECOND
@@ -52,11 +52,11 @@ def build(folder: Path, packets: int, flows: int, seed: int = 0) -> None:
 
     rows = []
     for network, one in enumerate(originals, NETWORKS + 1):
-        if one.take and one.take.scenario in PLANTED:
+        if one.recording and one.recording.scenario in PLANTED:
             trace = on_another_network(one, rng)
             parts.append(placed(trace[trace["time"] < trace["time"][0] + HOUR], network, rng))
-            source, destination = (moved(side.range(one.take.ipv6), network) for side in (CLIENTS, SERVERS))
-            rows.append({"label": one.label, "source": source, "destination": destination, "what": one.take.what})
+            source, destination = (moved(side.range(one.recording.ipv6), network) for side in (CLIENTS, SERVERS))
+            rows.append({"label": one.label, "source": source, "destination": destination, "what": one.recording.what})
     containers.write(traces.merged(*parts), folder / "mixed.pcap")
     rows = [row | {"file": "mixed.pcap"} for row in (*rows, {"label": BENIGN})]
     write_manifest(folder, rows, ["file", "label", "source", "destination", "what"])

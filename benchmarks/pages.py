@@ -13,7 +13,7 @@ from lab import histories
 from lab.browser import chromium, link_of
 from lab.cluster import Cluster
 from vedette.detection import Detection
-from vedette.pages.report import write_report
+from vedette.web.report import write_report
 
 SIZES, MOST_SECONDS = (1000, 10_000, 100_000), 1
 

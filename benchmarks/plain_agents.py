@@ -13,8 +13,8 @@ import numpy as np
 from vedette.detection import SHIPPED_BUNDLE
 from vedette_contracts import bundle, wire
 from vedette_contracts.settings import load
-from vedette_processor.members import Int8Model
-from vedette_processor.scaling import Scaler
+from vedette_processor.scoring.members import Int8Model
+from vedette_processor.scoring.scaling import Scaler
 from vedette_processor.worker.app import faust_app
 
 

@@ -16,10 +16,10 @@ import pandas as pd
 from lab import traces
 from vedette_contracts.classes import BENIGN, CLASSES
 from vedette_contracts.incident import moment
-from vedette_contracts.rows import SECOND, address
-from vedette_trainer import neural
-from vedette_trainer.datasets import files
-from vedette_trainer.datasets.columns import CIC2017
+from vedette_contracts.records import SECOND, address
+from vedette_trainer.data.datasets import files
+from vedette_trainer.data.datasets.columns import CIC2017
+from vedette_trainer.models import neural
 from vedette_trainer.recipes import ann
 
 FIRST_FIELDS = ["time", "source_high", "source_low", "destination_high", "destination_low"]

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from lab import effects, traces
+from lab.augment import lab_originals, on_another_network
 from lab.synthetic import START, Traffic
-from lab.widen import lab_originals, on_another_network
 from vedette_contracts import manifest
 from vedette_contracts.classes import BENIGN
 from vedette_contracts.policy import PRIVATE, span_of
-from vedette_contracts.rows import IPV4_PREFIX, SECOND
+from vedette_contracts.records import IPV4_PREFIX, SECOND
 
 PUBLIC = Path("../shared/data/captures/manifest.csv")
 MINUTE = 60 * SECOND

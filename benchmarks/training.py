@@ -1,4 +1,4 @@
-"""Time and memory to build a new bundle from the lab's recordings, widened once and ten times over."""
+"""Time and memory to build a new bundle from the lab's recordings, augmented once and ten times over."""
 
 import sys
 import tempfile
@@ -12,7 +12,7 @@ def main() -> None:
     for variants in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             listed = f"{folder}/manifest.csv"
-            measure([sys.executable, "-m", "lab", "widen", "--variants", variants, "--output", folder])
+            measure([sys.executable, "-m", "lab", "augment", "--variants", variants, "--output", folder])
             cost = measure([VEDETTE, "train", "--captures", listed, "-o", folder])
             captures = sum(entry.use != "evaluate" for entry in manifest.read(listed))
             show_row(f"{captures:,}", f"{cost.wall:.0f}", f"{cost.cpu:.0f}", f"{cost.megabytes:,.0f}")

@@ -14,11 +14,11 @@ from benchmarks.measure import verdict
 from lab import cluster
 from vedette_contracts import wire
 from vedette_contracts.features import COLUMN
-from vedette_contracts.rows import Batch
+from vedette_contracts.records import Batch
 from vedette_contracts.topics import FLOWS
 from vedette_contracts.wire import Envelope, Message
+from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
-from vedette_sensor.reading import Examined, Reading
 
 # For each load: rows in a batch, batches, and sensors that take turns.
 LOADS = {"busy": (1000, 2000, 1), "quiet": (25, 30_000, 200)}
@@ -70,7 +70,7 @@ def main() -> None:
             assert worker.metric("vedette_worker_rows_total") == len(messages) * size
             keeping = worker.metric("vedette_worker_stage_seconds_sum", stage="keep") / len(messages)
             octets = sum(len(message.value) for _, message in messages) / len(messages)
-            print(f"a message of {size:,} rows is {octets:,.0f} bytes, and takes its keeper {keeping * 1e6:.0f} µs")
+            print(f"a message of {size:,} rows is {octets:,.0f} bytes, and takes its tracker {keeping * 1e6:.0f} µs")
             worker.stop()
             rates[load] = len(messages) / seconds
             report(f"worker, {size:,} rows a message", len(messages), size, seconds)

@@ -13,10 +13,10 @@ import typer
 from confluent_kafka import KafkaException
 from confluent_kafka import admin as kafka
 
-from vedette_contracts.broker import Broker
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import FLOWS
+from vedette_runtime.kafka.broker import Broker
 
 PORT, YEARS, ITERATIONS = 9093, 10, 8192
 SCRAM = kafka.ScramMechanism.SCRAM_SHA_512

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from infra.compose import ROOT, LocalLab, Service
 from lab.cluster import DIRECT, free_port
-from vedette.terminal import stop_on_signals
+from vedette.outputs.terminal import stop_on_signals
 
 KAFKA_PORT, PROMETHEUS_PORT = 9092, 9090
 

@@ -1,1 +1,1 @@
-"""Records real traffic between isolated namespaces, and widens the recordings for training."""
+"""Records real traffic between isolated namespaces, and augments the recordings for training."""

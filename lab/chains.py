@@ -6,7 +6,7 @@ import numpy as np
 
 from lab import traces
 from vedette_contracts.incident import Incident
-from vedette_contracts.rows import SECOND
+from vedette_contracts.records import SECOND
 
 ATTACKER, VICTIM = "172.31.0.1", "172.31.0.2"
 

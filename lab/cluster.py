@@ -18,11 +18,11 @@ from typing import Any, TypeVar
 from confluent_kafka import Producer
 from prometheus_client.parser import text_string_to_metric_families
 
-from vedette_contracts.broker import Broker, BrokerAwayError
-from vedette_contracts.offsets import Partition, committed, ends, partitions_of
-from vedette_contracts.records import Record, read_all
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import ALERTS, FLOWS, SUSPECTS
+from vedette_runtime.kafka.broker import Broker, BrokerAwayError
+from vedette_runtime.kafka.offsets import Partition, committed, ends, partitions_of
+from vedette_runtime.kafka.reading import Record, read_all
 
 Result = TypeVar("Result")
 RUN_KAFKA = Path(__file__).parent.parent / "infra/kafka/run"

@@ -7,7 +7,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from lab.traces import ENDS, is_ipv4
-from vedette_contracts.rows import FRAGMENT, ICMP_REPLIES, SECOND, TCP, UDP
+from vedette_contracts.records import FRAGMENT, ICMP_REPLIES, SECOND, TCP, UDP
 
 PACKETS_PER_WRITE = 20_000
 ETHERNET, TRANSPORT, GRE = 14, 20, 47

@@ -7,7 +7,7 @@ from pathlib import Path
 from lab import containers, effects, traces
 from lab.network import CLIENTS, SERVERS
 from lab.record import RECORDINGS
-from vedette_contracts.rows import SECOND
+from vedette_contracts.records import SECOND
 
 START = 1_798_880_400 * SECOND
 # Recording, second at which it starts, stretch, and the hosts that play its client and its server.

@@ -6,8 +6,8 @@ import numba
 import numpy as np
 
 from lab.traces import ENDS, merged, streams
-from vedette_contracts.rows import SECOND, TCP, UDP, halves
-from vedette_sensor.packets import ACK, RST, SYN
+from vedette_contracts.records import SECOND, TCP, UDP, halves
+from vedette_sensor.decode.packets import ACK, RST, SYN
 
 PAUSE = SECOND // 10
 LONGEST_GAP = 3600 * SECOND

@@ -41,11 +41,11 @@ class Trial:
             wait_for(lambda: sensor.metric("vedette_sensor_messages_total") or not sensor.running, "rows")  # noqa: B023
         time.sleep(self.rng.uniform(0, 0.7 * seconds))
 
-    def keeper(self) -> Process:
+    def tracker(self) -> Process:
         """A worker that keeps one of the sites, since that one has most to lose."""
         heard = "vedette_worker_sensor_last_heard_timestamp_seconds"
-        keepers = [one for one in self.workers if any(one.metric(heard, site=name) for name in self.sensors)]
-        return self.rng.choice(keepers or self.workers)
+        trackers = [one for one in self.workers if any(one.metric(heard, site=name) for name in self.sensors)]
+        return self.rng.choice(trackers or self.workers)
 
     def replace(self, worker: Process, number: int) -> None:
         worker.stop(number)
@@ -55,21 +55,21 @@ class Trial:
 
 def kill_a_worker(trial: Trial) -> None:
     trial.replay(8)
-    trial.replace(trial.keeper(), signal.SIGKILL)
+    trial.replace(trial.tracker(), signal.SIGKILL)
 
 
 def join_and_leave(trial: Trial) -> None:
     trial.replay(8)
     trial.workers.append(trial.cluster.vedette("worker").says("working on"))
     time.sleep(trial.rng.uniform(0, 1))
-    trial.workers.remove(leaving := trial.keeper())
+    trial.workers.remove(leaving := trial.tracker())
     if leaving.stop() != 0:
         raise AssertionError(f"a worker did not stop cleanly:\n{leaving.log}")
 
 
 def freeze_a_worker(trial: Trial) -> None:
     trial.replay(12)
-    (frozen := trial.keeper()).send(signal.SIGSTOP)
+    (frozen := trial.tracker()).send(signal.SIGSTOP)
     time.sleep(SESSION_SECONDS + trial.rng.uniform(2, 6))
     frozen.send(signal.SIGCONT)
 

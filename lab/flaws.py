@@ -7,8 +7,8 @@ import numpy as np
 from lab.effects import with_gaps
 from lab.traces import merged, streams
 from vedette_contracts.incident import Incident
-from vedette_contracts.rows import SECOND, TCP
-from vedette_sensor.packets import ACK
+from vedette_contracts.records import SECOND, TCP
+from vedette_sensor.decode.packets import ACK
 
 HOUR, YEAR = 3600, 365 * 86_400
 Flaw = Callable[[np.ndarray], np.ndarray]

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import vedette
 from vedette_contracts.incident import Incident
-from vedette_trainer.history import History
+from vedette_store.history import History
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 

@@ -10,8 +10,8 @@ from lab.network import CLIENTS, SERVERS
 from lab.record import RECORDINGS
 from lab.synthetic import START, VICTIM
 from vedette_contracts.classes import BRUTE_FORCE, DDOS, PORT_SCAN
-from vedette_contracts.rows import SECOND
-from vedette_sensor.packets import ACK, RST, SYN
+from vedette_contracts.records import SECOND
+from vedette_sensor.decode.packets import ACK, RST, SYN
 
 SECONDS, BYSTANDER = 100, "10.9.0.22"
 # The class, source and destination of all that happens.

@@ -1,4 +1,4 @@
-"""Records takes, cuts their packets to the headers, and keeps the manifest."""
+"""Makes recordings, cuts their packets to the headers, and keeps the manifest."""
 
 import csv
 import gzip
@@ -12,7 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from lab.network import CLIENTS, SERVERS
-from lab.scenarios import Take
+from lab.scenarios import Recording
 
 RECORDINGS = Path(__file__).parent / "recordings"
 COLUMNS = ["file", "label", "source", "destination", "use", "what", "scenario", "seed", "packets"]
@@ -46,39 +46,39 @@ def cut_to_headers(capture: bytes) -> tuple[bytes, int]:
     return b"".join(records), len(records) - 1
 
 
-def record(take: Take, folder: Path) -> dict[str, str]:
-    """Record one take and return its manifest row."""
+def record(recording: Recording, folder: Path) -> dict[str, str]:
+    """Make one recording and return its manifest row."""
     isolate = ["unshare", "--net", "--mount", "--pid", "--fork", "--mount-proc", "--kill-child"]
     with tempfile.NamedTemporaryFile() as raw:
         stage = subprocess.run(
-            [*isolate, sys.executable, "-m", "lab.stage", json.dumps(asdict(take)), raw.name],
+            [*isolate, sys.executable, "-m", "lab.stage", json.dumps(asdict(recording)), raw.name],
             cwd=Path(__file__).parent.parent,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            timeout=take.seconds + SETUP_SECONDS,
+            timeout=recording.seconds + SETUP_SECONDS,
             check=False,
         )
         capture, packets = cut_to_headers(raw.read())
     if stage.returncode or packets < FEWEST_PACKETS:
         raise RuntimeError(f"{packets} packets\n{stage.stdout.decode(errors='replace')[-1200:]}")
-    path = folder / take.file
+    path = folder / recording.file
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress(capture, mtime=0))
     ends = {"source": CLIENTS, "destination": SERVERS}
     return {
-        "file": take.file,
-        "label": take.label,
+        "file": recording.file,
+        "label": recording.label,
         # Seed 0, and any past the scenario's own, are kept from training.
-        "use": "train" if 0 < take.seed <= take.takes else "evaluate",
-        "what": take.what,
-        "scenario": take.scenario,
-        "seed": str(take.seed),
+        "use": "train" if 0 < recording.seed <= recording.takes else "evaluate",
+        "what": recording.what,
+        "scenario": recording.scenario,
+        "seed": str(recording.seed),
         "packets": str(packets),
     } | {
-        end: "*" if take.many == end else side.address(ipv6=take.ipv6)
+        end: "*" if recording.many == end else side.address(ipv6=recording.ipv6)
         for end, side in ends.items()
-        if take.label != "Benign"
+        if recording.label != "Benign"
     }
 
 
@@ -94,13 +94,17 @@ def write_manifest(folder: Path, rows: list[dict[str, str]], columns: list[str])
         writer.writerows(sorted(rows, key=lambda row: row["file"]))
 
 
-def record_missing(takes: list[Take], folder: Path, jobs: int) -> int:
-    """Record the takes that the folder lacks, and return how many failed."""
+def record_missing(recordings: list[Recording], folder: Path, jobs: int) -> int:
+    """Make the recordings that the folder lacks, and return how many failed."""
     listed = read_manifest(folder) if (folder / "manifest.csv").exists() else []
     rows = {row["file"]: row for row in listed if (folder / row["file"]).exists()}
     failures = 0
     with ThreadPoolExecutor(jobs) as pool:
-        running = {take.file: pool.submit(record, take, folder) for take in takes if take.file not in rows}
+        running = {
+            recording.file: pool.submit(record, recording, folder)
+            for recording in recordings
+            if recording.file not in rows
+        }
         for file, future in running.items():
             try:
                 rows[file] = future.result()

@@ -1,4 +1,4 @@
-"""Scenarios are TOML tables. A take is one scenario with its random values drawn from a seed."""
+"""Scenarios are TOML tables. A recording is one scenario with its random values drawn from a seed."""
 
 import math
 import random
@@ -13,7 +13,7 @@ RANGE = re.compile(r"([\d.]+?)\.\.([\d.]+)")
 
 
 @dataclass(frozen=True)
-class Take:
+class Recording:
     scenario: str
     seed: int
     label: str
@@ -60,8 +60,8 @@ def draw(value: Any, rng: random.Random) -> Any:
     return value
 
 
-def take(name: str, scenario: dict[str, Any], seed: int) -> Take:
+def recording(name: str, scenario: dict[str, Any], seed: int) -> Recording:
     rng = random.Random(f"{name}/{seed}")
     literal = ("services", "stretch")
     fields = {key: value if key in literal else draw(value, rng) for key, value in scenario.items()}
-    return Take(scenario=name, seed=seed, **fields)
+    return Recording(scenario=name, seed=seed, **fields)

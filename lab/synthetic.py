@@ -7,8 +7,8 @@ from itertools import count
 import numpy as np
 
 from lab.traces import ENDS, merged
-from vedette_contracts.rows import IPV4_PREFIX, SECOND, TCP, UDP
-from vedette_sensor.packets import ACK, FIN, PACKET, PSH, RST, SYN
+from vedette_contracts.records import IPV4_PREFIX, SECOND, TCP, UDP
+from vedette_sensor.decode.packets import ACK, FIN, PACKET, PSH, RST, SYN
 
 START = 1_767_225_600 * SECOND
 VICTIM = "10.9.0.80"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette_contracts.rows import IPV4_PREFIX, halves
-from vedette_sensor.capture import Capture
-from vedette_sensor.packets import PACKET
+from vedette_contracts.records import IPV4_PREFIX, halves
+from vedette_sensor.decode.packets import PACKET
+from vedette_sensor.inputs.capture import Capture
 
 ENDS = ("source", "destination")
 

@@ -100,7 +100,7 @@ def receiver():
 @pytest.fixture
 def any_size(monkeypatch):
     """Lets a handful of rows be an attack of any class, so that tests of other rules stay short."""
-    monkeypatch.setattr("vedette_processor.cases.SMALLEST", {})
+    monkeypatch.setattr("vedette_processor.incidents.cases.SMALLEST", {})
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 
 from vedette_contracts.features import COLUMN
-from vedette_contracts.rows import SECOND, TCP, UDP, Added, address, halves
+from vedette_contracts.records import SECOND, TCP, UDP, Added, address, halves
+from vedette_sensor.decode.packets import PACKET
 from vedette_sensor.meter import Meter
-from vedette_sensor.packets import PACKET
 
 ROOT = Path(__file__).parent.parent
 DEMO = ROOT / "examples/demo.pcap.gz"

@@ -1,4 +1,4 @@
-"""Rows with given votes, to drive the keeper with no model involved."""
+"""Rows with given votes, to drive the tracker with no model involved."""
 
 from ipaddress import ip_address
 
@@ -9,9 +9,9 @@ from vedette_contracts.bundle import CORE, VOTERS, Opening
 from vedette_contracts.classes import CLASSES, PORT_SCAN
 from vedette_contracts.features import COLUMN, FEATURES
 from vedette_contracts.policy import Policy
-from vedette_contracts.rows import ROW, SECOND, TCP, Added, Batch, halves
-from vedette_processor.score import Suspects
-from vedette_processor.site import Site
+from vedette_contracts.records import ROW, SECOND, TCP, Added, Batch, halves
+from vedette_processor.pipeline import Site
+from vedette_processor.scoring.scorer import Suspects
 
 DEFAULT_POLICY = Policy()
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     import pyarrow
 
     from vedette.detection import Detection
-    from vedette_sensor.reading import Examined
+    from vedette_sensor.inputs.reading import Examined
 
 __all__ = ["CutShortWarning", "VedetteError", "detect", "flows"]
 
@@ -60,9 +60,9 @@ def flows(paths: PathLike | Iterable[PathLike]) -> "pyarrow.Table":
     """One row for each flow of a capture, with its endpoints and features."""
     import pyarrow
 
-    from vedette.columns import SCHEMA
-    from vedette.export import flow_batches
-    from vedette_sensor.reading import Examined
+    from vedette.outputs.columns import SCHEMA
+    from vedette.outputs.export import flow_batches
+    from vedette_sensor.inputs.reading import Examined
 
     examined = Examined()
     table = pyarrow.Table.from_batches(flow_batches(_listed(paths), examined), SCHEMA)

@@ -12,11 +12,11 @@ from typing import Literal, NamedTuple
 from confluent_kafka import KafkaException, TopicCollection
 from confluent_kafka.admin import AclOperation
 
-from vedette_contracts.broker import TIMEOUT, Broker, BrokerAwayError
 from vedette_contracts.errors import VedetteError, in_words
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import FLOWS
 from vedette_contracts.wording import count
+from vedette_runtime.kafka.broker import TIMEOUT, Broker, BrokerAwayError
 
 LISTEN_SECONDS = 2
 # What adjtimex(2) returns while no time service disciplines the clock.

@@ -8,9 +8,9 @@ from typing import Annotated
 
 import typer
 
-from vedette import streams
 from vedette.commands import bundles, console, detect, doctor, files, learning, service
 from vedette.commands.options import SERVICE_GARBAGE
+from vedette.outputs import streams
 from vedette_contracts.errors import VedetteError, in_words
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -63,7 +63,7 @@ def main() -> None:
             streams.exit_now(int(ending.code or 0))
         raise
     except (VedetteError, ImportError, MemoryError) as error:
-        from vedette.terminal import say
+        from vedette.outputs.terminal import say
 
         say(in_words(error))
         sys.exit(1)

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from vedette_contracts import bundle
 from vedette_contracts.incident import Incident, final_states
-from vedette_contracts.policy import Policies
-from vedette_contracts.rows import Batch, concatenated, in_order
+from vedette_contracts.records import Batch, concatenated, in_order
 from vedette_contracts.settings import Settings
 from vedette_contracts.timeline import Timeline
-from vedette_processor.score import Scorer
-from vedette_processor.site import Site
+from vedette_processor.pipeline import Site
+from vedette_processor.scoring.scorer import Scorer
+from vedette_runtime.policies import Policies
+from vedette_sensor.inputs.reading import Examined, PathLike, Progress, Reading
 from vedette_sensor.meter import Meter, Sizes
-from vedette_sensor.reading import Examined, PathLike, Progress, Reading
 
 SHIPPED_BUNDLE = Path(__file__).with_name("default.vedette")
-SHIPPED_REHEARSAL = Path(__file__).with_name("rehearsal.npz")
+SHIPPED_REPLAY_SET = Path(__file__).with_name("rehearsal.npz")
 TRAFFIC_BUCKETS = 200
 GATHERED_ROWS = 2048
 

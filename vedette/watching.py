@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from vedette.detection import Detection, Detector
-from vedette.notify import Notifier
-from vedette.printing import AlertPrinter
+from vedette.outputs.notify import Notifier
+from vedette.outputs.printing import AlertPrinter
 from vedette_contracts.incident import Incident, final_states
-from vedette_contracts.rows import Batch
-from vedette_sensor.live import Live, live_meter
+from vedette_contracts.records import Batch
+from vedette_sensor.inputs.live import Live, live_meter
 
 if TYPE_CHECKING:
-    from vedette.console.local import LocalDesk
+    from vedette.web.local import LocalDesk
 
 # How many incidents are kept for the closing table and the report.
 LATEST_KEPT = 1000

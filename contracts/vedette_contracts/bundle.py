@@ -28,10 +28,10 @@ CORE = (NETWORK, *ENSEMBLE)
 SHAPE, SPECTROGRAM = FLOW_ONLY = ("shape", "spectrogram")
 VOTERS = (*CORE, *FLOW_ONLY, *THRESHOLDS)
 # It has no vote. It spares the network the rows that the network would surely clear.
-SIEVE = "sieve"
+PREFILTER = "sieve"
 FILES = {
-    member: f"{member}.{'tflite' if member in (NETWORK, SPECTROGRAM, SIEVE) else 'onnx'}"
-    for member in (*CORE, *FLOW_ONLY, SIEVE)
+    member: f"{member}.{'tflite' if member in (NETWORK, SPECTROGRAM, PREFILTER) else 'onnx'}"
+    for member in (*CORE, *FLOW_ONLY, PREFILTER)
 }
 
 

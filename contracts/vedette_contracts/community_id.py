@@ -4,7 +4,7 @@ import base64
 import hashlib
 import struct
 
-from vedette_contracts.rows import ICMP_REPLIES, SCTP, TCP, UDP, Address
+from vedette_contracts.records import ICMP_REPLIES, SCTP, TCP, UDP, Address
 
 
 def community_id(protocol: int, source: Address, source_port: int, destination: Address, destination_port: int) -> str:

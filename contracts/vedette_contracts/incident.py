@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from typing import Any, NamedTuple
 
 from vedette_contracts.classes import ATTACKS, PORT_SCAN, SCAN_FROM_OUTSIDE, SEVERITIES, Mitre
-from vedette_contracts.rows import PROTOCOL_NAMES
+from vedette_contracts.records import PROTOCOL_NAMES
 
 ECS_VERSION = "9.0.0"
 ATTACK_SITE = "https://attack.mitre.org"

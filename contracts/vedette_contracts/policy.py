@@ -1,7 +1,6 @@
 """A site's policy: its networks, its names for addresses, its sensitivity, and what it allows."""
 
 import hashlib
-import logging
 import re
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
@@ -14,9 +13,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from vedette_contracts.classes import ATTACKS, parse_class
 from vedette_contracts.errors import VedetteError, cause_of
 from vedette_contracts.files import read_toml
-from vedette_contracts.rows import Host, host_number
-
-log = logging.getLogger(__name__)
+from vedette_contracts.records import Host, host_number
 
 PRIVATE = [
     "10.0.0.0/8",
@@ -157,64 +154,3 @@ def read(path: Path) -> Policy:
             name = rule.get("name") if isinstance(rule, dict) else None
             where[0] = f"allow rule {name!r}" if name else f"allow rule {int(first['loc'][1]) + 1}"
         raise VedetteError(f"the policy {path} is refused: {', '.join(where)}: {cause_of(first)}") from None
-
-
-class Policies:
-    """Follows one file for every site, or a folder with a SITE.toml for each.
-
-    A bad file stops the start. Later it is logged, and the last good policy stays.
-    """
-
-    def __init__(self, path: Path | None) -> None:
-        self._path = path
-        self._stamps = self._stat()
-        self._policies = {site: read(file).as_of(datetime.now(UTC)) for site, (file, _) in self._stamps.items()}
-        self._default = Policy()
-        self._more: dict[str, list[Rule]] = {}
-        self._joined: dict[str, tuple[Policy, list[Rule], Policy]] = {}
-
-    def _stat(self) -> dict[str | None, tuple[Path, object]]:
-        if not self._path:
-            return {}
-        if self._path.is_dir():
-            return {file.stem: (file, stamp_of(file)) for file in self._path.glob("*.toml")}
-        return {None: (self._path, stamp_of(self._path))}
-
-    def of(self, site: str) -> Policy:
-        own = self._policies.get(site) or self._policies.get(None) or self._default
-        if not (more := self._more.get(site)):
-            return own
-        if not (joined := self._joined.get(site)) or joined[0] is not own or joined[1] is not more:
-            joined = self._joined[site] = own, more, own.allowing(own.allow + more)
-        return joined[2]
-
-    def also_allow(self, rules: dict[str, list[Rule]]) -> None:
-        """Rules by site, beside those of the files. Any thread may call this."""
-        self._more = rules
-
-    def refresh(self) -> int:
-        """Reload what has changed, and drop expired rules. Return how many files were refused."""
-        before, self._stamps, refused = self._stamps, self._stat(), 0
-        for site, (file, _) in self._stamps.items():
-            if self._stamps[site] != before.get(site):
-                try:
-                    self._policies[site] = read(file)
-                    log.info("reloaded the policy %s", file)
-                except VedetteError as error:
-                    refused += 1
-                    log.error("%s; the old policy stays", error)
-        now, whole_folder = datetime.now(UTC), None not in self._stamps
-        self._policies = {
-            site: policy.as_of(now)
-            for site, policy in self._policies.items()
-            if site in self._stamps or not whole_folder
-        }
-        return refused
-
-
-def stamp_of(path: Path) -> object:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino

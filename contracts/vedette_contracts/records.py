@@ -1,75 +1,119 @@
-"""Reads topics directly, outside any consumer group."""
+"""A row is one report on one flow: whose it is, what it added, and its features."""
 
-import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address
+from typing import NamedTuple
 
-from confluent_kafka import Consumer, KafkaError, TopicPartition
+import numpy as np
 
-from vedette_contracts.broker import Broker, BrokerAwayError
-from vedette_contracts.offsets import Partition, ends, partitions_of
+SECOND = 1_000_000_000
+TICK = SECOND // 4
+LATEST_TIME = 1 << 62
 
-PATIENCE_SECONDS = 15
+ICMP, TCP, UDP, ICMP6, SCTP = 1, 6, 17, 58, 132
+PROTOCOL_NAMES: dict[int | None, str] = {ICMP: "icmp", TCP: "tcp", UDP: "udp", ICMP6: "ipv6-icmp", SCTP: "sctp"}
+# Stands for the protocol of fragments whose first part, and so whose ports, were not seen.
+FRAGMENT = 44
+# An ICMP request and its reply carry each other's type as ports, as in a Community ID.
+ICMP_REPLIES = {
+    ICMP: {8: 0, 10: 9, 13: 14, 15: 16, 17: 18},
+    ICMP6: {128: 129, 130: 131, 133: 134, 135: 136, 139: 140, 144: 145},
+}
 
-
-class Record(NamedTuple):
-    partition: Partition
-    offset: int
-    key: bytes
-    value: bytes
-    headers: dict[str, bytes]
-    time: float
-
-
-def record_of(message: Any) -> Record:
-    contents = message.key() or b"", message.value() or b"", dict(message.headers() or ())
-    return Record(
-        Partition(message.topic(), message.partition()), message.offset(), *contents, message.timestamp()[1] / 1000
-    )
+# An address is two 64-bit halves. IPv4 is mapped into ::ffff:0:0/96.
+IPV4_PREFIX = 0xFFFF << 32
+Address = IPv4Address | IPv6Address
+# Both halves as one number.
+Host = int
 
 
-def reader(broker: Broker, starts: dict[Partition, int], **options: Any) -> Consumer:
-    """A start that retention has removed means the oldest that is left."""
-    consumer = broker.client(
-        Consumer, group_id="vedette-readers", enable_auto_commit=False, auto_offset_reset="earliest", **options
-    )
-    consumer.assign([TopicPartition(*partition, start) for partition, start in starts.items()])
-    return consumer
+class Added(NamedTuple):
+    """What is new since the flow's last row. A thinned row also carries what the rows it stands for added."""
+
+    rows: int
+    flows: int
+    answered: int
+    requests: int
+    ports: int
+    pairs: int
+    client_packets: int
+    server_packets: int
+    client_bytes: int
+    server_bytes: int
 
 
-def read(broker: Broker, starts: dict[Partition, int], stop: int | None = None) -> Iterator[Record]:
-    """From each start up to `stop`, or to the partition's end."""
-    with closing(reader(broker, starts, enable_partition_eof=True, fetch_wait_max_ms=10)) as consumer:
-        unfinished, heard = set(starts), time.monotonic()
-        while unfinished:
-            message = consumer.poll(0.5)
-            if message is None or (message.error() and message.error().code() != KafkaError._PARTITION_EOF):
-                if time.monotonic() - heard > PATIENCE_SECONDS:
-                    cause = message.error().str() if message is not None else "no answer"
-                    raise BrokerAwayError(f"cannot read {next(iter(unfinished)).topic}: {cause}")
-                continue
-            partition, heard = Partition(message.topic(), message.partition()), time.monotonic()
-            if message.error() or (stop is not None and message.offset() >= stop):
-                unfinished.discard(partition)
-            else:
-                yield record_of(message)
+ROW = np.dtype(
+    [
+        # The sensor's own time, which never runs backwards. Deadlines use it; people read start and end.
+        ("clock", "i8"),
+        ("flow", "i8"),
+        ("start", "i8"),
+        ("end", "i8"),
+        # When the service and the pair last woke from a minute's silence.
+        ("service_since", "i8"),
+        ("pair_since", "i8"),
+        ("client_high", "i8"),
+        ("client_low", "i8"),
+        ("server_high", "i8"),
+        ("server_low", "i8"),
+        ("client_port", "u2"),
+        ("server_port", "u2"),
+        ("protocol", "u1"),
+        ("added", "i8", len(Added._fields)),
+        # The sensor's time minus the stamps'. It is 0 until a clock is set, and in what release 0.1 stored.
+        ("offset", "i8"),
+    ],
+    align=True,
+)
 
 
-def read_all(broker: Broker, *topics: str) -> Iterator[Record]:
-    return read(broker, dict.fromkeys(partitions_of(broker, *topics), 0))
+@dataclass(frozen=True)
+class Batch:
+    rows: np.ndarray
+    features: np.ndarray
+    clock: int  # every row up to this time is in this batch or an earlier one
+
+    def parts(self, size: int) -> Iterator["Batch"]:
+        for start in range(0, len(self.rows), size):
+            rows, last = self.rows[start : start + size], start + size >= len(self.rows)
+            yield Batch(rows, self.features[start : start + size], self.clock if last else int(rows["clock"][-1]))
+
+    def only(self, chosen: np.ndarray | slice) -> "Batch":
+        return Batch(self.rows[chosen], self.features[chosen], self.clock)
 
 
-def follow(broker: Broker, topic: str, take: Callable[[list[Record]], None]) -> None:
-    """Give `take` what the topic holds, and from then on, in a thread, whatever arrives."""
-    starts = ends(broker, partitions_of(broker, topic))
-    take(list(read_all(broker, topic)))
+def concatenated(parts: list[Batch]) -> Batch:
+    rows, features = np.concatenate([one.rows for one in parts]), np.concatenate([one.features for one in parts])
+    return Batch(rows, features, max(one.clock for one in parts))
 
-    def keep_taking() -> None:
-        consumer = reader(broker, starts)
-        while True:
-            if (first := consumer.poll(60)) is not None:  # a message with no value is falsy
-                take([record_of(one) for one in (first, *consumer.consume(1000, 0)) if not one.error()])
 
-    threading.Thread(target=keep_taking, daemon=True).start()
+def in_order(parts: list[Batch]) -> Batch | None:
+    """All their rows as one batch, by the sensor's clock."""
+    if not any(len(part.rows) for part in parts):
+        return None
+    whole = concatenated(parts)
+    return whole.only(np.argsort(whole.rows["clock"], kind="stable"))
+
+
+def joined(high: int, low: int) -> Host:
+    return (high % 2**64) << 64 | low % 2**64
+
+
+def host_address(host: Host) -> Address:
+    whole = IPv6Address(host)
+    return whole.ipv4_mapped or whole
+
+
+def address(high: int, low: int) -> Address:
+    return host_address(joined(high, low))
+
+
+def host_number(ip: Address) -> Host:
+    return joined(*halves(ip))
+
+
+def halves(ip: Address) -> tuple[int, int]:
+    if ip.version == 4:
+        return 0, IPV4_PREFIX | int(ip)
+    return int.from_bytes(ip.packed[:8], signed=True), int.from_bytes(ip.packed[8:], signed=True)

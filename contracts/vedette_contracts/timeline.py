@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vedette_contracts.rows import TICK
+from vedette_contracts.records import TICK
 
 
 @dataclass

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.features import COLUMN, FEATURES, SCHEMA, names_in
-from vedette_contracts.rows import LATEST_TIME, ROW, Batch
+from vedette_contracts.records import LATEST_TIME, ROW, Batch
 
 ROWS_PER_MESSAGE = 1000
 LARGEST_UNPACKED = 16 << 20

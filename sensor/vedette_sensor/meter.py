@@ -7,20 +7,20 @@ from typing import NamedTuple, Self
 import numpy as np
 from numba import uint64
 
-from vedette_contracts.kernels import kernel, stage
-from vedette_contracts.rows import TICK, Batch
+from vedette_contracts.records import TICK, Batch
 from vedette_contracts.timeline import Timeline
-from vedette_sensor import clock as c
-from vedette_sensor import flows as f
-from vedette_sensor.conversation import count_packet
-from vedette_sensor.describe import Output, new_output, write_rows
-from vedette_sensor.index import bucket_of, prefetch
-from vedette_sensor.memory import table, touch, use_large_pages
-from vedette_sensor.packets import PACKET, STEPPED
-from vedette_sensor.reports import SLICE, Reports, count_reports, new_reports
-from vedette_sensor.rhythm import Events, Rhythms, absorb, new_events, new_rhythms
-from vedette_sensor.thinning import thin
-from vedette_sensor.windows import Windows, new_windows
+from vedette_runtime.kernels import kernel, stage
+from vedette_sensor.decode.packets import PACKET, STEPPED
+from vedette_sensor.features.describe import Output, new_output, write_rows
+from vedette_sensor.features.reports import SLICE, Reports, count_reports, new_reports
+from vedette_sensor.features.rhythm import Events, Rhythms, absorb, new_events, new_rhythms
+from vedette_sensor.features.thinning import thin
+from vedette_sensor.features.windows import Windows, new_windows
+from vedette_sensor.flows import clock as c
+from vedette_sensor.flows import table as f
+from vedette_sensor.flows.conversation import count_packet
+from vedette_sensor.tables.index import bucket_of, prefetch
+from vedette_sensor.tables.memory import table, touch, use_large_pages
 
 BATCH_ROWS = 4 * SLICE
 # Keys are found for this many packets at a time. Buckets, and then flows, are fetched ahead of use.

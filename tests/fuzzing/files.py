@@ -16,7 +16,7 @@ from fuzzing.messages import attack_rows, judged, scorer
 from vedette_contracts import bundle, manifest, policy
 from vedette_contracts import settings as loading
 from vedette_contracts.errors import VedetteError
-from vedette_processor.score import Scorer
+from vedette_processor.scoring.scorer import Scorer
 
 MANIFEST = """file,label,also,source,destination,start,end,use,split,background
 a.pcap,Port Scan,DoS,10.0.0.1|10.1.0.0/16,2001:db8::1,2017-07-04T13:20:00Z,2017-07-04 14:00,train,test,Benign

@@ -11,21 +11,21 @@ from support import DEMO, metered
 import vedette
 from fuzzing.damage import ODD_WORDS, altered, damaged
 from lab import traces
-from vedette.console import listing, status
 from vedette.detection import load_scorer
-from vedette.pages.view import incident_view, render
+from vedette.web import listing, status
+from vedette.web.view import incident_view, render
 from vedette_contracts import wire
 from vedette_contracts.alert import Alert
 from vedette_contracts.allowance import Allowance
 from vedette_contracts.labels import Label
 from vedette_contracts.policy import Policy
-from vedette_contracts.rows import LATEST_TIME, Batch
+from vedette_contracts.records import LATEST_TIME, Batch
 from vedette_contracts.settings import Settings
 from vedette_contracts.wire import ZSTD, Envelope, UnreadableError
-from vedette_processor.site import Site
+from vedette_processor.pipeline import Site
 from vedette_processor.worker import checkpoints
 from vedette_processor.worker.messages import decode_suspects, encode_suspects
-from vedette_trainer.history import History
+from vedette_store.history import History
 
 ENVELOPE = Envelope("site", "sensor", "run", 1, 0)
 

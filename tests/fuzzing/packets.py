@@ -14,17 +14,17 @@ from test_decode import WRAPPERS, random_packet
 from fuzzing.damage import damaged
 from fuzzing.messages import judged, scorer
 from lab import traces
-from vedette.columns import to_arrow
+from vedette.outputs.columns import to_arrow
 from vedette_contracts import wire
 from vedette_contracts.errors import VedetteError
-from vedette_contracts.kernels import kernel
-from vedette_contracts.rows import SECOND, Batch
-from vedette_sensor.decode import FIRST_FRAGMENT, FIRST_FRAGMENTS, decode
-from vedette_sensor.finished import finished_flows
+from vedette_contracts.records import SECOND, Batch
+from vedette_runtime.kernels import kernel
+from vedette_sensor.decode.frames import FIRST_FRAGMENT, FIRST_FRAGMENTS, decode
+from vedette_sensor.decode.packets import PACKET
+from vedette_sensor.flows.finished import finished_flows
+from vedette_sensor.inputs.containers import LATEST_STAMP
+from vedette_sensor.inputs.stamps import FAULTS, HOUR, check_stamps
 from vedette_sensor.meter import Meter, Sizes
-from vedette_sensor.packets import PACKET
-from vedette_sensor.records import LATEST_STAMP
-from vedette_sensor.stamps import FAULTS, HOUR, check_stamps
 
 LINK_TYPES = [0, 1, 9, 51, 101, 104, 105, 113, 127, 239, 276]
 

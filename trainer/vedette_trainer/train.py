@@ -11,21 +11,23 @@ from vedette_contracts.classes import BENIGN, CLASSES
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.manifest import Entry
 from vedette_contracts.wording import count
-from vedette_processor.scaling import Scaler
-from vedette_processor.score import Scorer
-from vedette_trainer import captures, card, ensemble, flow_only, network, neural, rehearsal, sieve
-from vedette_trainer.adapt import Material, adapt
-from vedette_trainer.assembly import Draft, assemble
-from vedette_trainer.balance import balanced
-from vedette_trainer.captures import Report
-from vedette_trainer.crowding import crowded
-from vedette_trainer.datasets.table import FlowTable
-from vedette_trainer.examples import Examples
-from vedette_trainer.gate import REFUSED, UNCHANGED
-from vedette_trainer.history import History
-from vedette_trainer.metrics import measure
+from vedette_processor.scoring.scaling import Scaler
+from vedette_processor.scoring.scorer import Scorer
+from vedette_store.history import History
+from vedette_trainer.data import captures
+from vedette_trainer.data.balance import balanced
+from vedette_trainer.data.captures import Report
+from vedette_trainer.data.crowding import crowded
+from vedette_trainer.data.datasets.table import FlowTable
+from vedette_trainer.data.examples import Examples
+from vedette_trainer.data.splits import TEST, TRAIN, VALIDATION, split_groups
+from vedette_trainer.feedback import replay_set
+from vedette_trainer.feedback.adapt import Material, adapt
+from vedette_trainer.feedback.gate import REFUSED, UNCHANGED
+from vedette_trainer.models import card, ensemble, flow_only, network, neural, prefilter
+from vedette_trainer.models.assembly import Draft, assemble
+from vedette_trainer.models.metrics import measure
 from vedette_trainer.outputs import write_files
-from vedette_trainer.splits import TEST, TRAIN, VALIDATION, split_groups
 
 
 @dataclass
@@ -75,9 +77,9 @@ def from_scratch(job: Job) -> str:
     train, test = balanced(sets[TRAIN].scaled(scaler), seed), sets[TEST].scaled(scaler)
     float_network, losses = network.fit(train, sets[VALIDATION].scaled(scaler), seed, job.report)
     stored = {NETWORK: network.quantize(float_network, train, seed)} | ensemble.fit(train, seed, job.report)
-    job.report("distilling the sieve")
-    distilled = sieve.distil(stored[NETWORK], train, scaler, seed)
-    stored |= sieve.if_lossless(distilled, stored, Inputs(core=scaler.inputs), sets[VALIDATION].features)
+    job.report("distilling the prefilter")
+    distilled = prefilter.distil(stored[NETWORK], train, scaler, seed)
+    stored |= prefilter.if_lossless(distilled, stored, Inputs(core=scaler.inputs), sets[VALIDATION].features)
     exact = measure(neural.predict(float_network, test.features), test.labels)
     cost = 100 * (
         exact["macro_f1"] - measure(neural.predict_quantized(stored[NETWORK], test.features), test.labels)["macro_f1"]
@@ -95,15 +97,15 @@ def from_scratch(job: Job) -> str:
     draft.take(members)
     job.report("calibrating the consensus, and sampling rows for later retraining")
     scorer = assemble(draft, sets[VALIDATION], sets[TEST], seed)
-    sample = rehearsal.pack(rehearsal.gather(sets, held_out, scorer, seed), scaler)
+    sample = replay_set.pack(replay_set.gather(sets, held_out, scorer, seed), scaler)
     return (
         f"{write(job, scorer.bundle, **{'rehearsal.npz': sample})} On held-out captures its rows score a macro F1 of "
         f"{scorer.bundle.description.metrics['macro_f1']:.3f}; quantizing cost the network {cost:.2f} points."
     )
 
 
-def from_base(job: Job, base: Scorer, rehearsal_path: Path) -> str:
-    known = rehearsal.read(rehearsal_path)
+def from_base(job: Job, base: Scorer, replay_set_path: Path) -> str:
+    known = replay_set.read(replay_set_path)
     if job.flows:
         draft = Draft.of(base.bundle)
         draft.take(flow_only.fit(job.flows, job.seed, job.report))
@@ -116,7 +118,7 @@ def from_base(job: Job, base: Scorer, rehearsal_path: Path) -> str:
     # Suspect rows come with the sequences, which hold some of them out.
     metered = captures.metered(job.entries, job.seed, job.report) if job.entries else []
     rows = Examples.joined([rows for _, rows in metered])
-    calm = rows[(rows.labels > 0) | (rehearsal.benign_share(base, rows.features) > 1 - captures.NEARLY)]
+    calm = rows[(rows.labels > 0) | (replay_set.benign_share(base, rows.features) > 1 - captures.NEARLY)]
     outcome = adapt(base, base, Material(known, labelled, calm), job.seed, job.report)
     for offer in outcome.offers:
         job.report(offer)
@@ -131,10 +133,10 @@ def from_base(job: Job, base: Scorer, rehearsal_path: Path) -> str:
     return f"{write(job, built)} The gate passed it: {outcome.reason}."
 
 
-def train(job: Job, base: Callable[[], Scorer], rehearsal_path: Path, *, adapting: bool) -> str:
+def train(job: Job, base: Callable[[], Scorer], replay_set_path: Path, *, adapting: bool) -> str:
     """Write the files, and return a line that sums them up."""
     if not (job.entries or job.flows or job.history):
         raise VedetteError("there is nothing to train on")
     if adapting or job.history or all(entry.label == BENIGN for entry in job.entries):
-        return from_base(job, base(), rehearsal_path)
+        return from_base(job, base(), replay_set_path)
     return from_scratch(job)

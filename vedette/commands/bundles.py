@@ -19,14 +19,14 @@ Which = typer.Argument(metavar="FILE|ID", help="A bundle's file, or the id of on
 
 def checked(packed: bytes, name: str) -> "Bundle":
     from vedette_contracts.bundle import unpack
-    from vedette_processor.score import Scorer
+    from vedette_processor.scoring.scorer import Scorer
 
     return Scorer(unpack(packed, name)).bundle
 
 
 def found(which: str, settings: "Settings") -> "Bundle":
     from vedette_contracts.bundle import read
-    from vedette_trainer.history import History
+    from vedette_store.history import History
 
     if Path(which).exists() or not re.fullmatch("[0-9a-f]{12}", which):
         return checked(read(which).packed, which)
@@ -49,10 +49,10 @@ def show(
     config: o.Config = None,
 ) -> None:
     """Check and describe a bundle: the one named, else the promoted one if a broker is set, else the shipped one."""
-    from vedette import tables, terminal
     from vedette.detection import load_scorer
-    from vedette_contracts import channel
-    from vedette_contracts.broker import Broker
+    from vedette.outputs import tables, terminal
+    from vedette_runtime.kafka import channel
+    from vedette_runtime.kafka.broker import Broker
 
     settings, console = o.settings_of(context), terminal.console()
     current = b""
@@ -78,9 +78,9 @@ def promote(
     config: o.Config = None,
 ) -> None:
     """Have the workers use a bundle. It is checked, but does not go through the gate."""
-    from vedette_contracts import channel
-    from vedette_contracts.broker import Broker
-    from vedette_processor.score import first_usable
+    from vedette_processor.scoring.scorer import first_usable
+    from vedette_runtime.kafka import channel
+    from vedette_runtime.kafka.broker import Broker
 
     settings = o.settings_of(context)
     chosen, broker = found(which, settings), Broker(settings)
@@ -92,8 +92,8 @@ def promote(
 @app.command()
 def rollback(context: typer.Context, brokers: o.Brokers = None, config: o.Config = None) -> None:
     """Go back to the bundle before the last promotion. A second rollback undoes the first."""
-    from vedette_contracts import channel
-    from vedette_contracts.broker import Broker
+    from vedette_runtime.kafka import channel
+    from vedette_runtime.kafka.broker import Broker
 
     broker = Broker(o.settings_of(context))
     current, previous = channel.promoted(broker)

@@ -2,8 +2,8 @@ from typing import Annotated
 
 import typer
 
-from vedette import upkeep
 from vedette.commands import options as o
+from vedette_runtime import upkeep
 
 
 def console(
@@ -16,13 +16,13 @@ def console(
 ) -> None:
     """Serve the triage page: follow incidents, and give verdicts and allow rules."""
     upkeep.tidy_regularly()
-    from vedette import terminal
+    from vedette.outputs import terminal
 
     settings = o.settings_of(context)
     with o.needing("console"):
-        from vedette.console.connected import ConnectedDesk
-        from vedette.console.desk import Desk
-        from vedette.console.server import serving
+        from vedette.web.connected import ConnectedDesk
+        from vedette.web.desk import Desk
+        from vedette.web.server import serving
     terminal.show_logs(timed=True)
     desk, stop = (Desk if offline else ConnectedDesk)(settings), terminal.stop_on_signals()
     with serving(desk):

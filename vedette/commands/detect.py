@@ -10,9 +10,9 @@ from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
 
 if TYPE_CHECKING:
-    from vedette.console.local import LocalDesk
     from vedette.detection import Detection, Detector
-    from vedette.notify import Notifier
+    from vedette.outputs.notify import Notifier
+    from vedette.web.local import LocalDesk
 
 
 def detect(
@@ -43,12 +43,12 @@ def detect(
     # `--report *.pcap` would otherwise write over the first capture.
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise VedetteError(f"the report {report} must have a name that ends in .html")
-    from vedette import summaries, tables, terminal
     from vedette.detection import Detector, load_scorer
-    from vedette.notify import Notifier
+    from vedette.outputs import summaries, tables, terminal
+    from vedette.outputs.notify import Notifier
     from vedette_contracts.files import check_writable, replacing
-    from vedette_sensor.capture import check_readable
-    from vedette_sensor.reading import unreadable
+    from vedette_sensor.inputs.capture import check_readable
+    from vedette_sensor.inputs.reading import unreadable
 
     settings = o.settings_of(context)
     check_readable(files or [])
@@ -71,7 +71,7 @@ def detect(
             with terminal.progress("Reading", terminal.total_size(files or [])) as advance:
                 detection = detector.files(files or [], separately=separately, progress=advance)
         if report:
-            from vedette.pages.report import write_report
+            from vedette.web.report import write_report
 
             with replacing(report) as partial:
                 write_report(partial, detection, files or [f"Interface {interface}"], detector.scorer.bundle.id)
@@ -89,8 +89,8 @@ def detect(
 
 def open_desk(stack: ExitStack, detector: "Detector", *, live: bool) -> "LocalDesk":
     with o.needing("console"):
-        from vedette.console.local import LocalDesk
-        from vedette.console.server import serving
+        from vedette.web.local import LocalDesk
+        from vedette.web.server import serving
 
     desk = stack.enter_context(closing(LocalDesk(detector, live=live)))
     stack.enter_context(serving(desk))

@@ -18,8 +18,8 @@ def doctor(
     """Check that this machine can be a sensor, and say how to mend what is wrong."""
     from rich.text import Text
 
-    from vedette import terminal
     from vedette.checkup import findings
+    from vedette.outputs import terminal
 
     settings, screen, failed = o.settings_of(context), terminal.console(), False
     terminal.announce_compiling()

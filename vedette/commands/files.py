@@ -13,10 +13,10 @@ def flows(
     output: Annotated[Path, typer.Option("--output", "-o", metavar="OUT.parquet|.csv", help="The file to write.")],
 ) -> None:
     """Write one row for each flow, with its features."""
-    from vedette import summaries, terminal
-    from vedette.export import write_flows
-    from vedette_sensor.capture import check_readable
-    from vedette_sensor.reading import unreadable
+    from vedette.outputs import summaries, terminal
+    from vedette.outputs.export import write_flows
+    from vedette_sensor.inputs.capture import check_readable
+    from vedette_sensor.inputs.reading import unreadable
 
     check_readable(files)
     terminal.announce_compiling()
@@ -34,10 +34,11 @@ def evaluate(
     config: o.Config = None,
 ) -> None:
     """Score a bundle on labelled captures."""
-    from vedette import evaluation, tables, terminal
+    from vedette import evaluation
     from vedette.detection import Detector, load_scorer
+    from vedette.outputs import tables, terminal
     from vedette_contracts.manifest import read
-    from vedette_sensor.capture import check_readable
+    from vedette_sensor.inputs.capture import check_readable
 
     settings, entries = o.settings_of(context), read(manifest)
     check_readable([entry.path for entry in entries])

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from vedette import upkeep
 from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
+from vedette_runtime import upkeep
 
 Flows = Annotated[
     list[Path] | None, o.option("PATH...", "Files or folders of CIC-IDS2017, CSE-CIC-IDS2018 or NSL-KDD.")
@@ -55,15 +55,15 @@ def train(
         raise VedetteError("give --captures, --flows or --history; a --recipe takes --flows alone")
     if history and not history.is_file():
         raise VedetteError(f"there is no history {history}")
-    from vedette import terminal
-    from vedette.detection import SHIPPED_REHEARSAL, load_scorer
+    from vedette.detection import SHIPPED_REPLAY_SET, load_scorer
+    from vedette.outputs import terminal
     from vedette_contracts.manifest import read
 
     settings, entries = o.settings_of(context), [entry for manifest in captures or [] for entry in read(manifest)]
     terminal.announce_compiling()
     with o.needing("trainer"):
-        from vedette_trainer.captures import trainable
-        from vedette_trainer.datasets.files import load
+        from vedette_trainer.data.captures import trainable
+        from vedette_trainer.data.datasets.files import load
         from vedette_trainer.outputs import prepare
 
         entries, tables = trainable(entries, terminal.say), load(paths, terminal.say)
@@ -71,11 +71,11 @@ def train(
         if recipe:
             summary = import_module(f"vedette_trainer.recipes.{recipe}").run(tables, output, seed, terminal.say)
         else:
-            from vedette_trainer.history import History
+            from vedette_store.history import History
             from vedette_trainer.train import Job, train
 
             job = Job(entries, tables, output, seed, terminal.say, History(history) if history else None)
-            summary = train(job, lambda: load_scorer(settings), SHIPPED_REHEARSAL, adapting=adapt)
+            summary = train(job, lambda: load_scorer(settings), SHIPPED_REPLAY_SET, adapting=adapt)
     print(terminal.printable(summary))
 
 
@@ -95,18 +95,18 @@ def trainer(
 ) -> None:
     """Keep the history, learn from its labels, and promote the bundles that pass the gate."""
     upkeep.tidy_regularly()
-    from vedette import terminal
-    from vedette.detection import SHIPPED_REHEARSAL, load_scorer
-    from vedette_contracts.broker import Broker
+    from vedette.detection import SHIPPED_REPLAY_SET, load_scorer
+    from vedette.outputs import terminal
     from vedette_contracts.manifest import read
+    from vedette_runtime.kafka.broker import Broker
 
     settings, paths = o.settings_of(context), all_flows(flows, more)
     with o.needing("trainer"):
-        from vedette_trainer.captures import trainable
-        from vedette_trainer.gate import FAILED, REFUSED
-        from vedette_trainer.history import History
-        from vedette_trainer.retraining import Sources
-        from vedette_trainer.service import Trainer
+        from vedette_store.history import History
+        from vedette_trainer.data.captures import trainable
+        from vedette_trainer.feedback.gate import FAILED, REFUSED
+        from vedette_trainer.feedback.retraining import Sources
+        from vedette_trainer.feedback.service import Trainer
     if missing := [path for path in paths if not path.exists()]:
         raise VedetteError(f"cannot read {missing[0]}: No such file or directory")
     terminal.show_logs(timed=True)
@@ -114,7 +114,7 @@ def trainer(
     kept, base = History(settings.history), load_scorer(settings).bundle
     kept.add_bundle(base)
     service = Trainer(
-        Broker(settings), kept, Sources(base.packed, SHIPPED_REHEARSAL, kept.path, settings.thresholds, paths, entries)
+        Broker(settings), kept, Sources(base.packed, SHIPPED_REPLAY_SET, kept.path, settings.thresholds, paths, entries)
     )
     signal.signal(signal.SIGUSR1, lambda *_: service.asked.set())
     raise typer.Exit(service.run(terminal.stop_on_signals(), once=once) in (FAILED, REFUSED))
@@ -129,11 +129,11 @@ def label(
     config: o.Config = None,
 ) -> None:
     """Give a verdict on an incident. The latest counts."""
-    from vedette_contracts.broker import Broker
     from vedette_contracts.classes import letters, parse_class
     from vedette_contracts.labels import INCIDENT_ID, Label
-    from vedette_contracts.records import read_all
     from vedette_contracts.topics import ALERTS, LABELS
+    from vedette_runtime.kafka.broker import Broker
+    from vedette_runtime.kafka.reading import read_all
 
     id, words = id.strip().lower(), " ".join(verdict)
     if not re.fullmatch(INCIDENT_ID, id):

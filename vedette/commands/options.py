@@ -57,7 +57,7 @@ def needing(extra: str) -> Iterator[None]:
 
 
 def finish(problems: list[str]) -> None:
-    from vedette.terminal import say
+    from vedette.outputs.terminal import say
 
     sys.stdout.flush()
     for problem in problems:

@@ -10,9 +10,9 @@ from typing import Annotated
 
 import typer
 
-from vedette import upkeep
 from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
+from vedette_runtime import upkeep
 
 log = logging.getLogger(__name__)
 
@@ -46,12 +46,12 @@ def sensor(
             "give either --interface IF [--filter BPF], or --replay FILE... [--speed X] [--now] [--loop]"
         )
     upkeep.one_allocator()
-    from vedette import summaries, terminal
-    from vedette_sensor.capture import check_readable, is_pipe
-    from vedette_sensor.live import Live, live_meter
+    from vedette.outputs import summaries, terminal
+    from vedette_sensor.inputs.capture import check_readable, is_pipe
+    from vedette_sensor.inputs.live import Live, live_meter
+    from vedette_sensor.inputs.replay import Replay
     from vedette_sensor.meter import Meter, Sizes
-    from vedette_sensor.publish import Publisher
-    from vedette_sensor.replay import Replay
+    from vedette_sensor.uplink.publish import Publisher
 
     settings = o.settings_of(context)
     check_readable(files or [])
@@ -83,8 +83,8 @@ def worker(
 ) -> None:
     """Score the sensors' rows and keep incidents. More workers share the load."""
     upkeep.tidy_regularly()
-    from vedette import terminal
     from vedette.detection import load_scorer
+    from vedette.outputs import terminal
 
     settings = o.settings_of(context)
     with o.needing("worker"):
@@ -121,12 +121,12 @@ def alerts(
     config: o.Config = None,
 ) -> None:
     """Follow the workers' alerts, and pass them on."""
-    from vedette import terminal
-    from vedette.follow import follow
-    from vedette.notify import Notifier
-    from vedette.printing import AlertPrinter
-    from vedette_contracts.broker import Broker
+    from vedette.outputs import terminal
+    from vedette.outputs.follow import follow
+    from vedette.outputs.notify import Notifier
+    from vedette.outputs.printing import AlertPrinter
     from vedette_contracts.topics import ALERTS, EVE_ALERTS
+    from vedette_runtime.kafka.broker import Broker
 
     settings = o.settings_of(context)
     terminal.show_logs(timed=True)

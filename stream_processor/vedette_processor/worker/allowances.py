@@ -5,11 +5,11 @@ import logging
 from pydantic import ValidationError
 
 from vedette_contracts.allowance import Allowance, rules_by_site
-from vedette_contracts.broker import Broker
-from vedette_contracts.policy import Policies
-from vedette_contracts.records import Record, follow
 from vedette_contracts.topics import RULES
 from vedette_processor.worker.metrics import Metrics
+from vedette_runtime.kafka.broker import Broker
+from vedette_runtime.kafka.reading import Record, follow
+from vedette_runtime.policies import Policies
 
 log = logging.getLogger(__name__)
 

@@ -11,13 +11,8 @@ from typing import Any
 import faust
 from faust.types import TP
 
-from vedette_contracts import monitoring
-from vedette_contracts.broker import Broker, BrokerAwayError
 from vedette_contracts.bundle import Bundle
 from vedette_contracts.errors import VedetteError
-from vedette_contracts.offsets import Partition
-from vedette_contracts.policy import Policies
-from vedette_contracts.records import Record
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, GROUP, LARGEST_MESSAGE, SUSPECTS, TOPICS
 from vedette_processor.worker.allowances import Allowances
@@ -25,6 +20,11 @@ from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.health import Health
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.progress import Progress
+from vedette_runtime import monitoring
+from vedette_runtime.kafka.broker import Broker, BrokerAwayError
+from vedette_runtime.kafka.offsets import Partition
+from vedette_runtime.kafka.reading import Record
+from vedette_runtime.policies import Policies
 
 log = logging.getLogger(__name__)
 

@@ -2,13 +2,14 @@
 
 import logging
 
-from vedette_contracts import bundle, channel
-from vedette_contracts.broker import Broker
+from vedette_contracts import bundle
 from vedette_contracts.bundle import Bundle, BundleError
-from vedette_contracts.records import Record, follow
 from vedette_contracts.topics import MODELS
-from vedette_processor.score import Scorer
+from vedette_processor.scoring.scorer import Scorer
 from vedette_processor.worker.metrics import Metrics
+from vedette_runtime.kafka import channel
+from vedette_runtime.kafka.broker import Broker
+from vedette_runtime.kafka.reading import Record, follow
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from vedette_contracts import wire
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.wire import ZSTD, Message, UnreadableError
-from vedette_processor.site import SiteState
+from vedette_processor.pipeline import SiteState
 
 FORMAT = 1
 LARGEST_UNPACKED = 1 << 30

@@ -6,14 +6,14 @@ Faust's own idea of lag goes stale exactly when its consumer hangs.
 import threading
 import time
 
-from vedette_contracts import offsets
-from vedette_contracts.broker import Broker
 from vedette_contracts.errors import VedetteError
-from vedette_contracts.offsets import Partition
 from vedette_contracts.topics import FLOWS, SUSPECTS
 from vedette_contracts.wording import count, duration
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.progress import Progress
+from vedette_runtime.kafka import offsets
+from vedette_runtime.kafka.broker import Broker
+from vedette_runtime.kafka.offsets import Partition
 
 CHECK_SECONDS = 1
 

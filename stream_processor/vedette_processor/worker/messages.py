@@ -6,9 +6,9 @@ from vedette_contracts import wire
 from vedette_contracts.bundle import VOTERS, Opening
 from vedette_contracts.classes import CLASSES
 from vedette_contracts.wire import Envelope, Message, UnreadableError
-from vedette_processor.score import Suspects
+from vedette_processor.scoring.scorer import Suspects
 
-# On a message with no rows: the keeper's own note that the sensor has not been heard since this sequence.
+# On a message with no rows: the tracker's own note that the sensor has not been heard since this sequence.
 SILENT = "silent"
 
 

@@ -8,8 +8,8 @@ from prometheus_client.registry import Collector
 
 from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import ATTACKS, CLASSES
-from vedette_contracts.monitoring import LATENCY_BUCKETS, new_registry
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
+from vedette_runtime.monitoring import LATENCY_BUCKETS, new_registry
 
 
 class Readings(Collector):
@@ -63,7 +63,7 @@ class Metrics:
         self.alerts = counter("alerts", "Alerts sent: openings, updates and closings")
         self.repeats = counter("repeated_messages", "Messages skipped because the state already held them")
         self.gaps = counter("sequence_gaps", "Messages missing from a sensor's sequence")
-        self.evicted_cases = counter("evicted_cases", "Cases pushed out of a full keeper")
+        self.evicted_cases = counter("evicted_cases", "Cases pushed out of a full tracker")
         self.policy_refusals = counter("policy_refusals", "Times that a changed policy or an allow rule was refused")
         self.allowances = gauge("allow_rules", "Allow rules from the triage page that hold")
         self.lag = gauge("lag_messages", "Messages waiting in this worker's partitions", "topic")

@@ -8,11 +8,11 @@ from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
 
-from vedette_contracts.broker import Broker, BrokerAwayError
-from vedette_contracts.records import Record
 from vedette_contracts.topics import DEAD_LETTER
 from vedette_contracts.wire import Message
 from vedette_processor.worker.metrics import Metrics
+from vedette_runtime.kafka.broker import Broker, BrokerAwayError
+from vedette_runtime.kafka.reading import Record
 
 log = logging.getLogger(__name__)
 

@@ -9,19 +9,19 @@ import time
 from dataclasses import dataclass, field
 
 from vedette_contracts import wire
-from vedette_contracts.broker import Broker
-from vedette_contracts.offsets import Partition, committed, earliest
-from vedette_contracts.policy import Policies
-from vedette_contracts.records import Record, read
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
 from vedette_contracts.wire import UnreadableError
 from vedette_processor.worker import checkpoints
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.checkpoints import Checkpoint
-from vedette_processor.worker.keeping import Keeping
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.outputs import Outputs
 from vedette_processor.worker.scoring import Scoring
+from vedette_processor.worker.tracking import Tracking
+from vedette_runtime.kafka.broker import Broker
+from vedette_runtime.kafka.offsets import Partition, committed, earliest
+from vedette_runtime.kafka.reading import Record, read
+from vedette_runtime.policies import Policies
 
 CATCH_UP_STEP = 200
 
@@ -33,7 +33,7 @@ class Cursor:
     secured: int
     # Faust starts here, at the offset that was committed when the partition came.
     streamed_from: int
-    sites: dict[str, Keeping] = field(default_factory=dict)
+    sites: dict[str, Tracking] = field(default_factory=dict)
 
 
 class Progress:
@@ -48,8 +48,8 @@ class Progress:
         self._taken = {topic: metrics.messages.labels(topic) for topic in (FLOWS, SUSPECTS)}
         self._seconds = {FLOWS: metrics.stage_seconds.labels("score"), SUSPECTS: metrics.stage_seconds.labels("keep")}
 
-    def _keeping(self, site: str, saved: Checkpoint | None = None) -> Keeping:
-        return Keeping(site, self._policies, self.outputs, self._metrics, saved, self._broker.settings.notices)
+    def _tracking(self, site: str, saved: Checkpoint | None = None) -> Tracking:
+        return Tracking(site, self._policies, self.outputs, self._metrics, saved, self._broker.settings.notices)
 
     def release(self) -> None:
         for cursor in self.cursors.values():
@@ -72,7 +72,7 @@ class Progress:
                 continue
             if cursor := cursors.get(Partition(SUSPECTS, saved.partition)):
                 site = record.key.decode(errors="replace")
-                cursor.sites[site] = self._keeping(site, saved)
+                cursor.sites[site] = self._tracking(site, saved)
                 cursor.next = cursor.secured = min(cursor.next, saved.offset)
         return cursors
 
@@ -108,7 +108,7 @@ class Progress:
             else:
                 envelope = wire.envelope_of(record.headers)
                 if envelope.site not in cursor.sites:
-                    cursor.sites[envelope.site] = self._keeping(envelope.site)
+                    cursor.sites[envelope.site] = self._tracking(envelope.site)
                 cursor.sites[envelope.site].take(record, envelope)
         except UnreadableError as error:
             self.outputs.set_aside(record, error)

@@ -7,14 +7,14 @@ import numpy as np
 from vedette_contracts import wire
 from vedette_contracts.bundle import VOTERS
 from vedette_contracts.classes import CLASSES
-from vedette_contracts.records import Record
 from vedette_contracts.topics import SUSPECTS
-from vedette_processor.drift import RecentRows
-from vedette_processor.score import Suspects
+from vedette_processor.scoring.drift import RecentRows
+from vedette_processor.scoring.scorer import Suspects
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.messages import encode_suspects
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.outputs import Outputs
+from vedette_runtime.kafka.reading import Record
 
 
 class Scoring:

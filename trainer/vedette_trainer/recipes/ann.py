@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.preprocessing import StandardScaler
 
 from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, WEB_ATTACK
-from vedette_trainer import neural
-from vedette_trainer.balance import downsampled_benign, equal_sample, smoted
-from vedette_trainer.datasets.columns import CIC2017, CIC2018, CORRECTED
-from vedette_trainer.datasets.table import FlowTable
-from vedette_trainer.examples import Examples
-from vedette_trainer.metrics import measure
-from vedette_trainer.neural import keras
+from vedette_trainer.data.balance import downsampled_benign, equal_sample, smoted
+from vedette_trainer.data.datasets.columns import CIC2017, CIC2018, CORRECTED
+from vedette_trainer.data.datasets.table import FlowTable
+from vedette_trainer.data.examples import Examples
+from vedette_trainer.data.selection import least_redundant
+from vedette_trainer.data.splits import TEST, TRAIN, VALIDATION
+from vedette_trainer.models import neural
+from vedette_trainer.models.metrics import measure
+from vedette_trainer.models.neural import keras
 from vedette_trainer.recipes.common import (
     NO_DUPLICATES,
     RANDOM,
@@ -25,8 +27,6 @@ from vedette_trainer.recipes.common import (
     finish,
     one_release,
 )
-from vedette_trainer.selection import least_redundant
-from vedette_trainer.splits import TEST, TRAIN, VALIDATION
 
 WHOLE_FLOW = (
     *("Bwd Packet Length Mean", "Packet Length Mean", "Bwd Packet Length Max", "Max Packet Length", "Flow Duration"),

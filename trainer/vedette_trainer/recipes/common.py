@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from vedette_contracts.errors import VedetteError
-from vedette_trainer.datasets.table import CREDITS, FlowTable
+from vedette_trainer.data.datasets.table import CREDITS, FlowTable
+from vedette_trainer.data.splits import TEST, TRAIN, VALIDATION, split_rows, twins
 from vedette_trainer.outputs import write_files
-from vedette_trainer.splits import TEST, TRAIN, VALIDATION, split_rows, twins
 
 Report = Callable[[str], None]
 Parts = dict[str, np.ndarray]

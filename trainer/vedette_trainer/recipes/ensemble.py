@@ -10,14 +10,16 @@ from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 from vedette_contracts.classes import CLASSES
-from vedette_processor.members import EnsembleMember
-from vedette_trainer.balance import smoted
-from vedette_trainer.datasets.columns import CIC2017, CIC2018, CORRECTED, NSL_KDD
-from vedette_trainer.datasets.conversion import is_tcp
-from vedette_trainer.datasets.table import FlowTable
-from vedette_trainer.ensemble import fit_members
-from vedette_trainer.examples import Examples
-from vedette_trainer.metrics import measure
+from vedette_processor.scoring.members import EnsembleMember
+from vedette_trainer.data.balance import smoted
+from vedette_trainer.data.datasets.columns import CIC2017, CIC2018, CORRECTED, NSL_KDD
+from vedette_trainer.data.datasets.conversion import is_tcp
+from vedette_trainer.data.datasets.table import FlowTable
+from vedette_trainer.data.examples import Examples
+from vedette_trainer.data.selection import by_anova
+from vedette_trainer.data.splits import TEST, TRAIN, VALIDATION
+from vedette_trainer.models.ensemble import fit_members
+from vedette_trainer.models.metrics import measure
 from vedette_trainer.recipes.common import (
     NO_DUPLICATES,
     RANDOM,
@@ -29,8 +31,6 @@ from vedette_trainer.recipes.common import (
     finish,
     one_release,
 )
-from vedette_trainer.selection import by_anova
-from vedette_trainer.splits import TEST, TRAIN, VALIDATION
 
 RARE, OTHER = 30, "Other"
 UNSEEN = -1

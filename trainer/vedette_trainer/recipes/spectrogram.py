@@ -9,13 +9,14 @@ from sklearn.preprocessing import MinMaxScaler, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from vedette_contracts.classes import BENIGN, DDOS, DOS
-from vedette_processor.spectrogram import images
-from vedette_trainer import image_models, neural
-from vedette_trainer.balance import equal_sample
-from vedette_trainer.datasets.columns import CIC2018, NSL_KDD
-from vedette_trainer.datasets.table import KINDS, FlowTable
-from vedette_trainer.examples import Examples
-from vedette_trainer.metrics import measure
+from vedette_processor.scoring.spectrogram import images
+from vedette_trainer.data.balance import equal_sample
+from vedette_trainer.data.datasets.columns import CIC2018, NSL_KDD
+from vedette_trainer.data.datasets.table import KINDS, FlowTable
+from vedette_trainer.data.examples import Examples
+from vedette_trainer.data.splits import TEST, TRAIN, VALIDATION
+from vedette_trainer.models import image_models, neural
+from vedette_trainer.models.metrics import measure
 from vedette_trainer.recipes.common import (
     NO_DUPLICATES,
     RANDOM,
@@ -27,7 +28,6 @@ from vedette_trainer.recipes.common import (
     check_learnable,
     finish,
 )
-from vedette_trainer.splits import TEST, TRAIN, VALIDATION
 
 PUBLISHED_SIZE = 129
 SMALLER_SIZES = (65, 33, 17, 13, 9)

@@ -1,0 +1,1 @@
+"""Takes rows to the broker."""

@@ -1,0 +1,1 @@
+"""Findings in, incidents out. Nothing here names a class."""

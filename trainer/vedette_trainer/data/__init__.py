@@ -1,0 +1,1 @@
+"""Captures and flow files in, labelled rows out."""

@@ -1,0 +1,1 @@
+"""Fits the members of a bundle, and puts it together."""

@@ -1,1 +1,0 @@
-"""The triage page: its queries, its server, and where its decisions go."""

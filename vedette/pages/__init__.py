@@ -1,1 +1,0 @@
-"""The report and the triage page, which share the view of an incident."""
