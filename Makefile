@@ -15,7 +15,7 @@ LAB_PROGRAMS := $(TEST_PROGRAMS) ab:apache2-utils apache2:apache2 curl:curl dig:
 	sqlmap:sqlmap sshd:openssh-server sshpass:sshpass traceroute:traceroute vsftpd:vsftpd wapiti:wapiti \
 	wfuzz:wfuzz wget:wget wrk:wrk
 
-.PHONY: demo lab test lint bundle recordings benchmark soak fuzz
+.PHONY: demo lab check test lint bundle recordings benchmark soak fuzz
 
 demo: .venv/installed
 	$(BIN)/vedette detect examples/demo.pcap.gz
@@ -23,6 +23,9 @@ demo: .venv/installed
 lab: .venv/installed-dev
 	@infra/install-programs java:default-jre-headless mvn:maven prometheus:prometheus
 	@exec $(BIN)/python -m infra.local $(OPTIONS)
+
+check: lint
+	$(BIN)/pytest --quiet --numprocesses auto -m "not slow"
 
 test: .venv/installed-dev
 	@infra/install-programs $(TEST_PROGRAMS) || echo "Tests that need the missing programs will skip."

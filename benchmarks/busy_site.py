@@ -11,6 +11,7 @@ import numpy as np
 import vedette
 from benchmarks.measure import verdict
 from benchmarks.mixed_capture import HOUR, START
+from benchmarks.side_by_side import PUBLIC
 from lab import containers, effects, traces
 from lab.augment import Original, lab_originals, on_another_network
 from lab.network import CLIENTS, SERVERS
@@ -24,7 +25,6 @@ from vedette_contracts.records import SECOND, address
 HOSTS, SERVER_HOSTS, SESSIONS_PER_HOST = 200, 30, 12
 DAY = 24 * HOUR
 MOST_INCIDENTS, LEAST_KEPT = 2, 0.95
-PUBLIC = Path("../shared/data/captures/manifest.csv")
 
 
 def host(number: int, ipv6: bool = False) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
-from benchmarks.busy_site import PUBLIC
 from benchmarks.measure import show_row
+from benchmarks.side_by_side import PUBLIC
 from lab import chains, containers, traces
 from lab.chains import Stage
 from lab.record import RECORDINGS

@@ -1,25 +1,25 @@
 """What each member and threshold adds on labelled captures. It prints the table of docs/detection.md."""
 
 import argparse
-import copy
 import zlib
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median
 
-from benchmarks.busy_site import PUBLIC
+from benchmarks.side_by_side import PUBLIC
 from vedette.detection import Detection, Detector, load_scorer
 from vedette.evaluation import Evaluation, judge, matches
 from vedette_contracts import manifest
-from vedette_contracts.bundle import CORE, ENSEMBLE, NETWORK
-from vedette_contracts.classes import ATTACKS, BENIGN
+from vedette_contracts.bundle import ENSEMBLE, NETWORK
+from vedette_contracts.classes import BENIGN
 from vedette_contracts.incident import Incident, final_states, moment
 from vedette_contracts.manifest import Entry
 from vedette_contracts.records import Batch
 from vedette_contracts.settings import Settings
-from vedette_contracts.thresholds import THRESHOLDS
 from vedette_contracts.wording import duration
+from vedette_processor.detectors import DETECTORS, THRESHOLDS
 from vedette_processor.scoring.scorer import Scorer
 from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
@@ -34,14 +34,11 @@ def is_set_aside(entry: Entry) -> bool:
 
 
 def only(scorer: Scorer, voters: set[str]) -> Scorer:
-    """Without the network there is no screen, so the others see every row."""
-    reduced, weights = copy.copy(scorer), scorer.consensus.weights
-    changes = {"weights": {voter: weights.get(voter, 0) for voter in voters}} | (
-        {} if NETWORK in voters else {"screen": 0}
-    )
-    reduced.consensus = scorer.consensus.model_copy(update=changes)
-    reduced.limits = {name: limit for name, limit in scorer.limits.items() if name in voters}
-    return reduced
+    """Without the network there is no first stage, so the others see every row."""
+    about, consensus = scorer.bundle.description, scorer.consensus
+    weights = {voter: weight * (voter in voters) for voter, weight in scorer.weights.items()}
+    consensus = consensus.model_copy(update={"weights": weights, "screen": consensus.screen * (NETWORK in voters)})
+    return Scorer(replace(scorer.bundle, description=about.model_copy(update={"consensus": consensus})))
 
 
 def line_ups(scorer: Scorer) -> dict[str, Scorer]:
@@ -49,16 +46,13 @@ def line_ups(scorer: Scorer) -> dict[str, Scorer]:
     everyone = members | set(THRESHOLDS)
     chosen = {"INT8 network alone": {NETWORK}, "Ensemble alone": set(ENSEMBLE), "**Full consensus**": everyone}
     chosen["Every threshold off"] = members
-    for voter in (*scorer.bundle.members, *THRESHOLDS):
-        chosen[
-            f"Without {voter}" + " (it has no weight)" * (voter not in CORE and not scorer.consensus.weights[voter])
-        ] = everyone - {voter}
+    chosen |= {f"Without {voter}": everyone - {voter} for voter in scorer.bundle.members}
     return {name: only(scorer, voters) for name, voters in chosen.items()}
 
 
 def table_row(name: str, alerts_of: Alerts, entries: list[Entry], rows: dict[Entry, list[Batch]]) -> str:
     everything, aside = Evaluation(), Evaluation()
-    delays: dict[str, list[float]] = {attack: [] for attack in ATTACKS}
+    delays: dict[str, list[float]] = {attack: [] for attack in DETECTORS}
     for entry in entries:
         alerts = alerts_of(entry)
         for evaluation in (everything, aside)[: 1 + is_set_aside(entry)]:
@@ -66,11 +60,7 @@ def table_row(name: str, alerts_of: Alerts, entries: list[Entry], rows: dict[Ent
         if entry.label != BENIGN and (
             first := next((one for one in alerts if one.shown and matches(one, entry)), None)
         ):
-            starts = [
-                start
-                for batch in rows[entry]
-                for start in batch.rows["start"][covered(batch.rows, batch.features, entry)].tolist()
-            ]
+            starts = [start for batch in rows[entry] for start in batch.rows["start"][covered(batch, entry)].tolist()]
             delays[entry.label].append(max((first.end - moment(min(starts))).total_seconds(), 0) if starts else 0)
     total, third = everything.score(), aside.score()
     cells = [
@@ -99,7 +89,7 @@ def main() -> None:
         ]
         for entry in entries
     }
-    sizes = {attack: sum(entry.label == attack for entry in entries) for attack in ATTACKS}
+    sizes = {attack: sum(entry.label == attack for entry in entries) for attack in DETECTORS}
     aside = [entry.label != BENIGN for entry in entries if is_set_aside(entry)]
     header = ["Detector", f"Caught of {sum(sizes.values())}", "Named", "False", "Noise"]
     header += [

@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from lab import traces
-from vedette_contracts.classes import BENIGN, CLASSES
+from vedette_contracts.classes import BENIGN
 from vedette_contracts.incident import moment
 from vedette_contracts.records import SECOND, address
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.datasets import files
 from vedette_trainer.data.datasets.columns import CIC2017
 from vedette_trainer.models import neural

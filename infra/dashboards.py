@@ -55,7 +55,7 @@ PIPELINE = board(
     chart("Packets", "Received by each sensor.", {"{{sensor}}": f"topk(20, {PACKETS})"}, unit="pps"),
     chart(
         "Rows a second",
-        "Thinned rows are counted in others. Suspects are what the screen did not clear.",
+        "Thinned rows are counted in others. Suspects are what the first stage did not clear.",
         {
             "thinned": rate("sensor_thinned_rows_total"),
             "scored": rate("worker_rows_total"),

@@ -17,6 +17,12 @@ from vedette.detection import load_scorer
 from vedette_contracts.settings import Settings
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"kafka", "browser", "tap"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
 def unavailable(reason):
     """A developer's machine may lack something. CI may not."""
     if os.environ.get("CI"):
@@ -95,12 +101,6 @@ def receiver():
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield server
         server.shutdown()
-
-
-@pytest.fixture
-def any_size(monkeypatch):
-    """Lets a handful of rows be an attack of any class, so that tests of other rules stay short."""
-    monkeypatch.setattr("vedette_processor.incidents.cases.SMALLEST", {})
 
 
 @pytest.fixture

@@ -9,9 +9,9 @@ from typing import Annotated
 import typer
 
 from vedette.commands import bundles, console, detect, doctor, files, learning, service
-from vedette.commands.options import SERVICE_GARBAGE
 from vedette.outputs import streams
 from vedette_contracts.errors import VedetteError, in_words
+from vedette_runtime.upkeep import SERVICE_GARBAGE
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -48,7 +48,6 @@ def vedette(
 
 def main() -> None:
     # Start-up makes 200,000 objects that all stay, and collecting after every 700 of them is a fifth of its time.
-    # A service must collect sooner than that, or its garbage would gather for hours.
     on_files = sys.argv[1:2] in (["detect"], ["flows"], ["evaluate"])
     gc.set_threshold(250_000 if on_files else SERVICE_GARBAGE)
     atexit.register(gc.freeze)

@@ -7,19 +7,19 @@ from pathlib import Path
 
 from vedette_contracts import bundle
 from vedette_contracts.incident import Incident, final_states
-from vedette_contracts.records import Batch, concatenated, in_order
+from vedette_contracts.records import Batch, in_order
 from vedette_contracts.settings import Settings
-from vedette_contracts.timeline import Timeline
-from vedette_processor.pipeline import Site
+from vedette_processor.pipeline import Pipeline, Stream
 from vedette_processor.scoring.scorer import Scorer
+from vedette_processor.tuning import tuning_of
 from vedette_runtime.policies import Policies
 from vedette_sensor.inputs.reading import Examined, PathLike, Progress, Reading
 from vedette_sensor.meter import Meter, Sizes
+from vedette_sensor.timeline import Timeline
 
 SHIPPED_BUNDLE = Path(__file__).with_name("default.vedette")
 SHIPPED_REPLAY_SET = Path(__file__).with_name("rehearsal.npz")
 TRAFFIC_BUCKETS = 200
-GATHERED_ROWS = 2048
 
 
 class Detection(list[Incident]):
@@ -39,7 +39,7 @@ class Detection(list[Incident]):
 
 
 def load_scorer(settings: Settings) -> Scorer:
-    return Scorer(bundle.read(settings.bundle or SHIPPED_BUNDLE), settings.thresholds)
+    return Scorer(bundle.read(settings.bundle or SHIPPED_BUNDLE), tuning_of(settings))
 
 
 @dataclass
@@ -58,43 +58,33 @@ class Detector:
         return meter
 
     def alerts(
-        self, batches: Iterable[Batch], detection: Detection, keep: Callable[[str, Batch], None] | None = None
+        self,
+        batches: Iterable[Batch],
+        detection: Detection,
+        keep: Callable[[str, Batch], None] | None = None,
+        *,
+        live: bool = True,
     ) -> Iterator[Incident]:
-        """Every opening, update and closing. The counts go to `detection`, and evidence to `keep`."""
-        settings, sensor = self.settings, self.settings.sensor
-        site = Site(settings.site, sampling=bool(self.illustrated or keep), notices=settings.notices)
+        """Every closing and, if `live`, opening and update. The counts go to `detection`, and evidence to `keep`."""
+        settings, stream, sampling = self.settings, Stream(self.settings.sensor), bool(self.illustrated or keep)
+        pipeline = Pipeline(settings.site, self.scorer, sampling=sampling, notices=settings.notices, live=live)
 
         def with_evidence(alerts: list[Incident]) -> list[Incident]:
-            for incident, rows in site.evidence:
+            for incident, rows in pipeline.evidence:
                 if self.illustrated:
                     detection.evidence.setdefault(incident, []).append(rows)
                 if keep:
                     keep(incident, rows)
-            site.evidence.clear()
+            pipeline.evidence.clear()
             return alerts
 
         for batch in batches:
-            suspects = self.scorer.score(batch)
-            detection.suspects += len(suspects.votes)
-            yield from with_evidence(site.observe(sensor, suspects, self.policies.of(settings.site)))
-        yield from with_evidence(site.finish(sensor, self.policies.of(settings.site)))
-        detection.examined.counters += site.counters
-
-    def _gathered(self, batches: Iterable[Batch], detection: Detection) -> Iterator[Batch]:
-        """Nobody waits for a file's alerts, and the ensemble is several times quicker on many rows at once."""
-        parts: list[Batch] = []
-        rows = 0
-        for batch in batches:
             detection.rows += len(batch.rows)
-            part = self.scorer.uncleared(batch)
-            if parts and not len(parts[-1].rows):  # it only told the time
-                parts.pop()
-            parts.append(part)
-            if (rows := rows + len(part.rows)) >= GATHERED_ROWS:
-                yield concatenated(parts)
-                parts, rows = [], 0
-        if parts:
-            yield concatenated(parts)
+            pipeline.policy = self.policies.of(settings.site)
+            yield from with_evidence(pipeline.step(batch, stream))
+        yield from with_evidence(pipeline.finish(stream))
+        detection.suspects += pipeline.suspects
+        detection.examined.counters += pipeline.counters
 
     def files(
         self, paths: Sequence[PathLike], *, separately: bool = False, progress: Progress | None = None
@@ -104,8 +94,6 @@ class Detector:
             meter = Meter(sizes=Sizes.holding(self.settings.max_flows))
             self.charted(meter, detection, os.fspath(files[0]) if separately else None)
             reading = Reading(files, meter, detection.examined, progress)
-            found = final_states(
-                self.alerts(self._gathered(reading, detection), detection), notices=self.settings.notices
-            )
+            found = final_states(self.alerts(reading, detection, live=False), notices=self.settings.notices)
             detection += [replace(incident, file=reading.file_of(incident.first_flow)) for incident in found]
         return detection

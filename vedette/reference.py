@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from vedette_contracts.alert import Alert, EveAlert
+from vedette_contracts.alert import ECS, EVE
 from vedette_contracts.allowance import Allowance
 from vedette_contracts.features import FLOW_FEATURES, RANGES, RHYTHM_FEATURES, WINDOWS
 from vedette_contracts.labels import Label
@@ -42,7 +42,7 @@ def schema(model: type[BaseModel]) -> str:
 
 
 def generated() -> dict[str, str]:
-    models: dict[str, type[BaseModel]] = {"alert": Alert, "alert-eve": EveAlert, "label": Label, "rule": Allowance}
+    models: dict[str, type[BaseModel]] = {"alert": ECS.model, "alert-eve": EVE.model, "label": Label, "rule": Allowance}
     return {"features.md": features_page()} | {f"schemas/{name}.json": schema(one) for name, one in models.items()}
 
 

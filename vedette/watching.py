@@ -10,6 +10,7 @@ from vedette.outputs.notify import Notifier
 from vedette.outputs.printing import AlertPrinter
 from vedette_contracts.incident import Incident, final_states
 from vedette_contracts.records import Batch
+from vedette_processor.pipeline import warm_up
 from vedette_sensor.inputs.live import Live, live_meter
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def watch(
 ) -> Detection:
     """Print alerts as they come, and return the latest incidents."""
     settings, detection = detector.settings, Detection()
+    warm_up(detector.scorer)
     live = Live(interface, expression, detector.charted(live_meter(settings.max_flows), detection, None), stop)
     printer, latest = AlertPrinter(settings.format), dict[str, Incident]()
 

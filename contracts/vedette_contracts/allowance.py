@@ -6,7 +6,8 @@ from typing import Self
 
 from pydantic import BaseModel, Field, IPvAnyAddress, model_validator
 
-from vedette_contracts.alert import Alert, Port
+from vedette_contracts.alert import Port
+from vedette_contracts.incident import Incident
 from vedette_contracts.policy import AttackName, Rule
 
 # Each suspect row is checked against all of a site's rules.
@@ -31,15 +32,8 @@ class Allowance(BaseModel):
         return self
 
     @classmethod
-    def covering(cls, alert: Alert) -> Self:
-        target = alert.destination
-        return cls(
-            site=alert.vedette.site,
-            attack=alert.rule.name,
-            source=alert.source.ip,
-            destination=target.ip,
-            port=target.port,
-        )
+    def covering(cls, incident: Incident) -> Self:
+        return cls.model_validate(incident, from_attributes=True)
 
     @property
     def id(self) -> str:

@@ -11,10 +11,9 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, ValidationError
 
-from vedette_contracts.classes import CLASSES
+from vedette_contracts.classes import BENIGN
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.features import COLUMN, FEATURES
-from vedette_contracts.thresholds import THRESHOLDS
 
 FORMAT = 1
 LARGEST_FILE = 8 << 20
@@ -24,14 +23,14 @@ DESCRIPTION, CHECKSUM = "bundle.json", "bundle.json.sha256"
 NETWORK = "network"
 ENSEMBLE = ("forest", "mlp", "xgboost")
 CORE = (NETWORK, *ENSEMBLE)
-# These see one flow alone, and are present if the bundle learned from CIC rows.
+# These see one flow alone. They learn from CIC rows, and are packed only if they earn a weight.
 SHAPE, SPECTROGRAM = FLOW_ONLY = ("shape", "spectrogram")
-VOTERS = (*CORE, *FLOW_ONLY, *THRESHOLDS)
+MEMBERS = (*CORE, *FLOW_ONLY)
 # It has no vote. It spares the network the rows that the network would surely clear.
 PREFILTER = "sieve"
 FILES = {
     member: f"{member}.{'tflite' if member in (NETWORK, SPECTROGRAM, PREFILTER) else 'onnx'}"
-    for member in (*CORE, *FLOW_ONLY, PREFILTER)
+    for member in (*MEMBERS, PREFILTER)
 }
 
 
@@ -81,7 +80,7 @@ class Probe(Part):
 
 class Description(Part):
     format: int = FORMAT
-    classes: tuple[str, ...] = CLASSES
+    classes: tuple[str, ...] = Field(min_length=2, description="In the order of its models' outputs")
     inputs: Inputs
     consensus: Consensus
     probes: list[Probe] = []
@@ -111,7 +110,8 @@ class Bundle:
 
     @property
     def members(self) -> list[str]:
-        return [member for member in self.models if member in VOTERS]
+        """The models that have a say."""
+        return [member for member in self.models if self.description.consensus.weights.get(member)]
 
 
 def sha256(data: bytes) -> str:
@@ -155,10 +155,11 @@ def unpack(packed: bytes, name: str) -> Bundle:
 
     text = checked(DESCRIPTION, files.get(CHECKSUM, b"").decode("latin-1"))
     description = describe(text, name)
+    needed = {NETWORK, *(member for member in ENSEMBLE if description.consensus.weights.get(member))}
     models = {
         member: checked(file, description.checksums.get(file))
         for member, file in FILES.items()
-        if member in CORE or file in description.checksums
+        if member in needed or file in description.checksums
     }
     return Bundle(name, sha256(text)[:12], description, models, packed)
 
@@ -171,7 +172,7 @@ def describe(text: bytes, name: str) -> Description:
     except ValidationError as invalid:
         first = invalid.errors()[0]
         raise BundleError(name, f"{'.'.join(map(str, (DESCRIPTION, *first['loc'])))}: {first['msg']}") from None
-    if description.classes != CLASSES:
+    if description.classes[0] != BENIGN:
         raise BundleError(name, f"it was made for other classes ({', '.join(description.classes)})")
     foreign = [
         f"{wanted.name} in {wanted.unit}"
@@ -180,10 +181,7 @@ def describe(text: bytes, name: str) -> Description:
     ]
     if foreign:
         raise BundleError(name, f"it was made for other features; this version lacks {', '.join(foreign[:3])}")
-    consensus = description.consensus
-    if unknown := sorted((consensus.weights.keys() - VOTERS) | (consensus.limits.keys() - THRESHOLDS)):
-        raise BundleError(name, f"it was made for other voters; this version lacks {', '.join(unknown[:3])}")
-    if not any(consensus.weights.get(member) for member in CORE):
+    if not any(description.consensus.weights.get(member) for member in CORE):
         raise BundleError(name, "it gives its models no weight")
     return description
 

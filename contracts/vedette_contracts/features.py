@@ -44,6 +44,7 @@ FLOW_FEATURES = (
     Feature("web_service", "flag", "The server's port is a usual web port"),
     Feature("dns_service", "flag", "The server's port is a name service's"),
     Feature("prompted", "packets", "If unsolicited or an ICMP error: what its receiver lately sent the sender"),
+    Feature("beside_flood", "flag", "The destination is being flooded, on another port", since=2),
 )
 
 # Windows
@@ -81,17 +82,25 @@ class Window(NamedTuple):
     range: str
     counter: str
     per: str = ""
+    since: int = 1
 
     @property
     def feature(self) -> Feature:
         name = "_".join([self.scope, self.range, self.counter, *(["per", self.per] if self.per else [])])
         over = f", divided by {COUNTERS[self.per]}" if self.per else ""
         meaning = f"{COUNTERS[self.counter]}{over}: {SCOPES[self.scope]}"
-        return Feature(name, "ratio" if self.per else "count", meaning[0].upper() + meaning[1:])
+        return Feature(name, "ratio" if self.per else "count", meaning[0].upper() + meaning[1:], since=self.since)
+
+
+def window(scope: str, span: str, measure: str) -> Window:
+    """A measure is a counter, or counter/divisor. One that a later row schema added ends in @ and its number."""
+    counters, _, since = measure.partition("@")
+    counter, _, per = counters.partition("/")
+    return Window(scope, span, counter, per, int(since or 1))
 
 
 WINDOWS = tuple(
-    Window(scope, span, *measure.split("/"))
+    window(scope, span, measure)
     for (scope, span), measures in {
         ("service", "short"): "flows turns packets open",
         ("service", "long"): "flows turns open answered/flows talking/flows closed/flows turns/flows "
@@ -141,7 +150,7 @@ RHYTHM_FEATURES = (
     ),
 )
 
-FEATURES = (*FLOW_FEATURES, *(window.feature for window in WINDOWS), *RHYTHM_FEATURES)
+FEATURES = (*FLOW_FEATURES, *(one.feature for one in WINDOWS), *RHYTHM_FEATURES)
 COLUMN = {feature.name: column for column, feature in enumerate(FEATURES)}
 SCHEMA = max(feature.since for feature in FEATURES)
 

@@ -2,15 +2,21 @@
 
 import time
 from dataclasses import dataclass, field
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from vedette_contracts.classes import CLASSES, parse_class
+from vedette_contracts.classes import known_classes, parse_class
 from vedette_contracts.records import Batch
 
 INCIDENT_ID = r"^[0-9a-f]{16}$"
-Verdict = Annotated[str, AfterValidator(parse_class), Field(json_schema_extra={"enum": list(CLASSES)})]
+
+
+def one_of_the_classes(schema: dict[str, Any]) -> None:
+    schema["enum"] = list(known_classes())
+
+
+Verdict = Annotated[str, AfterValidator(parse_class), Field(json_schema_extra=one_of_the_classes)]
 
 
 class Label(BaseModel):

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
-from vedette_contracts.classes import ATTACKS, parse_class
+from vedette_contracts.classes import BENIGN, parse_class
 from vedette_contracts.errors import VedetteError, cause_of
 from vedette_contracts.files import read_toml
 from vedette_contracts.records import Host, host_number
@@ -50,7 +50,7 @@ def ports_of(text: Any) -> tuple[int, int]:
 
 
 def attack_of(text: str) -> str:
-    if (attack := parse_class(text)) not in ATTACKS:
+    if (attack := parse_class(text)) == BENIGN:
         raise ValueError(f"{text!r} is not a class of attack")
     return attack
 
@@ -98,14 +98,6 @@ class Rule(BaseModel):
             raise ValueError("it would allow everything: give a source, destination, address, port or class")
         return self
 
-    def covers(self, source: Host, destination: Host, port: int) -> bool:
-        return (
-            (not self.source or within(source, self.source))
-            and (not self.destination or within(destination, self.destination))
-            and (not self.address or within(source, self.address) or within(destination, self.address))
-            and (not self.port or within(port, self.port))
-        )
-
 
 class Policy(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -117,11 +109,7 @@ class Policy(BaseModel):
 
     @cached_property
     def rules_id(self) -> str:
-        return hashlib.sha256(repr(self.allow).encode()).hexdigest()[:12]
-
-    def allowed_attacks(self, source: Host, destination: Host, port: int) -> set[str]:
-        rules = (rule for rule in self.allow if rule.covers(source, destination, port))
-        return {attack for rule in rules for attack in rule.attacks or ATTACKS}
+        return hashlib.sha256(repr(self.allow).encode()).hexdigest()[:12] if self.allow else ""
 
     def name_of(self, host: Host | None) -> str | None:
         """The narrowest range wins."""

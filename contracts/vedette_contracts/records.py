@@ -1,11 +1,13 @@
 """A row is one report on one flow: whose it is, what it added, and its features."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address
 from typing import NamedTuple
 
 import numpy as np
+
+from vedette_contracts.features import COLUMN
 
 SECOND = 1_000_000_000
 TICK = SECOND // 4
@@ -29,7 +31,7 @@ Host = int
 
 
 class Added(NamedTuple):
-    """What is new since the flow's last row. A thinned row also carries what the rows it stands for added."""
+    """What is new since the flow's last row. A thinned row has the amounts and times of all that it stands for."""
 
     rows: int
     flows: int
@@ -43,6 +45,25 @@ class Added(NamedTuple):
     server_bytes: int
 
 
+class Totals(NamedTuple):
+    """All that a service or a pair has had in its present spell."""
+
+    flows: int
+    answered: int
+    requests: int
+    ports: int
+    source_packets: int
+    destination_packets: int
+    source_bytes: int
+    destination_bytes: int
+
+
+# Where `Added` has each of the totals.
+TOTALLED = tuple(place for place, name in enumerate(Added._fields) if name not in ("rows", "pairs"))
+SIDES_SWAPPED = [place ^ (place >= Added._fields.index("client_packets")) for place in range(len(Added._fields))]
+# What a thinned row may not share with the rows that it stands for.
+OTHER_SOURCES, OTHER_DESTINATIONS, OTHER_PORTS = 1, 2, 4
+
 ROW = np.dtype(
     [
         # The sensor's own time, which never runs backwards. Deadlines use it; people read start and end.
@@ -50,7 +71,7 @@ ROW = np.dtype(
         ("flow", "i8"),
         ("start", "i8"),
         ("end", "i8"),
-        # When the service and the pair last woke from a minute's silence.
+        # When the present spells of the service and the pair began.
         ("service_since", "i8"),
         ("pair_since", "i8"),
         ("client_high", "i8"),
@@ -61,11 +82,19 @@ ROW = np.dtype(
         ("server_port", "u2"),
         ("protocol", "u1"),
         ("added", "i8", len(Added._fields)),
-        # The sensor's time minus the stamps'. It is 0 until a clock is set, and in what release 0.1 stored.
-        ("offset", "i8"),
+        # The fields from here on are 0 in rows that were stored before they were added.
+        ("offset", "i8"),  # the sensor's time minus the stamps'
+        # The last packet that the totals hold, or 0 if there are none.
+        ("service_until", "i8"),
+        ("pair_until", "i8"),
+        ("service_totals", "i8", len(Totals._fields)),
+        ("pair_totals", "i8", len(Totals._fields)),
+        ("mixed", "u1"),
     ],
     align=True,
 )
+# NumPy copies records field by field, which takes ten times as long as copying their bytes.
+OPAQUE = np.dtype(f"V{ROW.itemsize}")
 
 
 @dataclass(frozen=True)
@@ -80,11 +109,12 @@ class Batch:
             yield Batch(rows, self.features[start : start + size], self.clock if last else int(rows["clock"][-1]))
 
     def only(self, chosen: np.ndarray | slice) -> "Batch":
-        return Batch(self.rows[chosen], self.features[chosen], self.clock)
+        return Batch(self.rows.view(OPAQUE)[chosen].view(ROW), self.features[chosen], self.clock)
 
 
-def concatenated(parts: list[Batch]) -> Batch:
-    rows, features = np.concatenate([one.rows for one in parts]), np.concatenate([one.features for one in parts])
+def concatenated(parts: Sequence[Batch]) -> Batch:
+    rows = np.concatenate([one.rows.view(OPAQUE) for one in parts]).view(ROW)
+    features = np.concatenate([one.features for one in parts])
     return Batch(rows, features, max(one.clock for one in parts))
 
 
@@ -94,6 +124,18 @@ def in_order(parts: list[Batch]) -> Batch | None:
         return None
     whole = concatenated(parts)
     return whole.only(np.argsort(whole.rows["clock"], kind="stable"))
+
+
+def from_attackers_side(batch: Batch) -> np.ndarray:
+    """Its rows, with whoever acted in the client's place. Replies that nobody asked for are their sender's doing."""
+    if not len(unasked := np.flatnonzero(batch.features[:, COLUMN["unsolicited"]])):
+        return batch.rows
+    rows = batch.rows.view(OPAQUE).copy().view(ROW)
+    for part in ("high", "low", "port"):
+        client, server = rows[f"client_{part}"], rows[f"server_{part}"]
+        client[unasked], server[unasked] = server[unasked], client[unasked]
+    rows["added"][unasked] = rows["added"][unasked][:, SIDES_SWAPPED]
+    return rows
 
 
 def joined(high: int, low: int) -> Host:

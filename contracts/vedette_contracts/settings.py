@@ -11,7 +11,6 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from vedette_contracts.errors import VedetteError, cause_of
 from vedette_contracts.files import read_toml
-from vedette_contracts.thresholds import THRESHOLDS
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=64, pattern=r"^[^\x00-\x1f\x7f]+$")]
 HOST_AND_PORT = r"(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:\d{1,5})?"
@@ -29,6 +28,7 @@ class Settings(BaseSettings):
     bundle: Path | None = None
     format: Format = Format.TABLE
     thresholds: dict[str, NonNegativeFloat] = {}
+    detectors: dict[str, dict[str, Any]] = {}  # limits by class, which its detector checks
     notices: bool = False
     policy: Path | None = None
     sensor: Name = Field(default_factory=lambda: socket.gethostname()[:64])
@@ -67,8 +67,6 @@ class Settings(BaseSettings):
     def is_consistent(self) -> Self:
         if names := [name for name, value in self if isinstance(value, Path | str) and "\0" in str(value)]:
             raise ValueError(f"{names[0]} holds a NUL character")
-        if unknown := self.thresholds.keys() - THRESHOLDS:
-            raise ValueError(f"there is no threshold {min(unknown)}; there are {', '.join(THRESHOLDS)}")
         if (self.sasl_username is None) != (self.sasl_password is None):
             raise ValueError("sasl_username and sasl_password go together")
         if (self.tls_cert is None) != (self.tls_key is None):

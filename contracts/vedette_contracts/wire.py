@@ -19,8 +19,8 @@ LONGEST_NAME = 256
 MESSAGE_HEADER, BATCH_COMPRESSION = 2, 3
 ZSTD = pa.Codec("zstd", compression_level=3)
 FIELDS = ROW.names or ()
-FIRST_FIELDS = [name for name in FIELDS if name != "offset"]
-TIMES = ("clock", "start", "end", "service_since", "pair_since")
+FIRST_FIELDS = FIELDS[: FIELDS.index("offset")]
+TIMES = ("clock", "start", "end", "service_since", "pair_since", "service_until", "pair_until")
 DEFAULTS = np.array([feature.default for feature in FEATURES], np.float32)
 
 Headers = list[tuple[str, bytes]]
@@ -150,12 +150,12 @@ def decode(value: bytes, headers: dict[str, bytes], **widths: int) -> tuple[Batc
             name: values_of(table, name, float32, width) for name, width in (widths | {"features": len(names)}).items()
         }
         rows = np.zeros(len(table), ROW)
-        for name in FIELDS if "offset" in table.schema.names else FIRST_FIELDS:
+        for name in {*FIRST_FIELDS, *table.schema.names}.intersection(FIELDS):
             rows[name] = values_of(table, name, ROW[name].base, *ROW[name].shape)
     except (pa.ArrowException, OSError, KeyError, ValueError, TypeError, struct.error) as error:
         raise UnreadableError(f"its value is not a batch of rows: {error}") from None
     if len(rows):
-        numbers = [*matrices.values(), rows["added"]]
+        numbers = [*matrices.values(), rows["added"], rows["service_totals"], rows["pair_totals"]]
         if not all(values.min() >= 0 and values.max() <= LARGEST_VALUE for values in numbers):
             raise UnreadableError("it holds a value that is negative, huge or not a number")
         times = [*(rows[name] for name in TIMES), np.abs(rows["offset"])]

@@ -9,6 +9,12 @@ groups:
         annotations:
           summary: "Sensor {{ $labels.sensor }} of {{ $labels.site }} is silent. Run `vedette doctor` on it."
 
+      - alert: VedetteSensorNameClash
+        expr: sum by (site, sensor) (increase(vedette_worker_name_clashes_total[10m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Two sensors of {{ $labels.site }} are named {{ $labels.sensor }}. Give each its own --sensor name."
+
       - alert: VedettePacketLoss
         expr: >
           rate(vedette_sensor_kernel_drops_total[1m])

@@ -8,6 +8,8 @@ import threading
 import time
 
 TIDY_SECONDS = 30
+# Objects made between two collections. More would let a service's garbage gather for hours.
+SERVICE_GARBAGE = 10_000
 M_ARENA_MAX = -8  # from malloc.h
 
 
@@ -19,6 +21,7 @@ def one_allocator() -> None:
 def tidy_regularly() -> None:
     """Call before any thread starts. glibc would keep all that a burst, a rebalance or an old bundle once needed."""
     one_allocator()
+    gc.set_threshold(SERVICE_GARBAGE)
     if platform.libc_ver()[0] != "glibc":
         return
     libc = ctypes.CDLL(None)

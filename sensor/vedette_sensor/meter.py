@@ -8,7 +8,6 @@ import numpy as np
 from numba import uint64
 
 from vedette_contracts.records import TICK, Batch
-from vedette_contracts.timeline import Timeline
 from vedette_runtime.kernels import kernel, stage
 from vedette_sensor.decode.packets import PACKET, STEPPED
 from vedette_sensor.features.describe import Output, new_output, write_rows
@@ -21,6 +20,7 @@ from vedette_sensor.flows import table as f
 from vedette_sensor.flows.conversation import count_packet
 from vedette_sensor.tables.index import bucket_of, prefetch
 from vedette_sensor.tables.memory import table, touch, use_large_pages
+from vedette_sensor.timeline import Timeline
 
 BATCH_ROWS = 4 * SLICE
 # Keys are found for this many packets at a time. Buckets, and then flows, are fetched ahead of use.
@@ -135,7 +135,7 @@ class Meter:
             new_windows(sizes.neighbourhoods),
             new_rhythms(sizes.rhythms),
             new_events(EVENT_ROOM),
-            new_reports(sizes.flows),
+            new_reports(sizes.flows, sizes.neighbourhoods),
             new_output(BATCH_ROWS),
             table(KEYED + 2 * LOOK_AHEAD, np.int64),
         )

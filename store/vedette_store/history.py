@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,11 @@ from platformdirs import user_data_path
 from pydantic import ValidationError
 
 from vedette_contracts import wire
-from vedette_contracts.alert import Alert
 from vedette_contracts.allowance import Allowance
 from vedette_contracts.bundle import Bundle
+from vedette_contracts.classes import SEVERITIES
 from vedette_contracts.errors import VedetteError
+from vedette_contracts.incident import Incident, read_alert
 from vedette_contracts.labels import Label, Outcome, Sequence
 from vedette_contracts.records import Batch, host_number, in_order
 from vedette_contracts.wire import Message
@@ -64,7 +66,7 @@ class History:
                 self.database.execute(statement)
             for (text,) in self.database.execute("select alert from incidents"):
                 with suppress(ValidationError):  # no worker wrote it; it stays stored
-                    self._list(Alert.model_validate_json(text))
+                    self._list(read_alert(text))
             self.database.execute(f"pragma user_version = {len(MIGRATIONS)}")
 
     def close(self) -> None:
@@ -83,51 +85,45 @@ class History:
         return (self.database.execute(query, values).fetchone() or [None])[0]
 
     def add_alert(self, text: bytes) -> None:
-        alert = Alert.model_validate_json(text)
-        event = alert.event
+        alert = read_alert(text)
+        about = sortable(alert.start), alert.attack, SEVERITIES[alert.severity]
         stored = self.database.execute(
             """insert into incidents values (?, ?, ?, ?, ?, ?, ?) on conflict (id) do update set
             sequence = excluded.sequence, stored = excluded.stored, start = excluded.start, class = excluded.class,
             severity = excluded.severity, alert = excluded.alert where excluded.sequence >= sequence""",
-            (
-                alert.id,
-                alert.sequence,
-                time.time(),
-                sortable(event.start),
-                alert.rule.name,
-                event.severity,
-                text.decode(),
-            ),
+            (alert.id, alert.sequence, time.time(), *about, text.decode()),
         )
         if stored.rowcount:
             self._list(alert)
 
-    def _list(self, alert: Alert) -> None:
+    def _list(self, alert: Incident) -> None:
         """One that a wider incident absorbed is not listed: that one holds its counts."""
-        event, details, allowance = alert.event, alert.vedette, None
         self.database.execute("delete from listing where id = ?", (alert.id,))
-        if details.successor:
+        if alert.successor:
             return
+        allowance = None
         with suppress(ValidationError):
             allowance = Allowance.covering(alert).id
-        when = alert.id, sortable(event.start), sortable(event.end), alert.rule.name, event.severity, details.site
-        who = (
-            "\n".join(["", *details.sensors, ""]),
-            alert.who,
-            alert.whom,
-            event.reason,
-            alert.log and alert.log.file.path,
+        when = (
+            alert.id,
+            sortable(alert.start),
+            sortable(alert.end),
+            alert.attack,
+            SEVERITIES[alert.severity],
+            alert.site,
         )
-        state = event.action == "closed", "allowed" in event.type, bool(details.notice), allowance
+        sensors = "\n".join(["", *(seen.sensor for seen in alert.sensors), ""])
+        who = sensors, alert.who, alert.whom, alert.reason, alert.file
+        state = alert.closed, alert.allowed, bool(alert.notice), allowance
         self.database.execute(f"insert into listing values ({', '.join('?' * 15)})", (*when, *who, *state))
         self.database.executemany(
             "insert or ignore into addresses values (?, ?)",
-            [(address_key(host_number(address)), alert.id) for address in alert.related.ip],
+            [(address_key(host_number(ip_address(address))), alert.id) for address in alert.related],
         )
 
-    def alert(self, incident: str) -> Alert:
+    def alert(self, incident: str) -> Incident:
         try:
-            return Alert.model_validate_json(self.one("select alert from incidents where id = ?", incident) or "")
+            return read_alert(self.one("select alert from incidents where id = ?", incident) or "")
         except ValidationError:
             raise VedetteError(f"there is no incident {incident} in the history") from None
 

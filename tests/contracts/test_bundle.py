@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import DEMO, RECORDINGS, metered
+from support import DEMO, RECORDINGS, ROOT, metered
 
 from lab import traces
 from vedette.detection import SHIPPED_BUNDLE
 from vedette_contracts import bundle
 from vedette_contracts.bundle import BundleError
 from vedette_contracts.records import Batch
-from vedette_processor.incidents.sightings import sightings
+from vedette_processor.scoring.consensus import join
 from vedette_processor.scoring.scaling import Scaler
 from vedette_processor.scoring.scorer import Scorer
 
@@ -93,16 +93,16 @@ def test_scaling_is_logarithmic_and_clipped():
     assert scaler.unscale(scaler.scale(features))[:, 0].tolist() == [1, 1, 3, 15, 31, 31]
 
 
-def test_the_prefilter_spares_the_network_most_rows_and_costs_no_sighting(scorer):
+def test_the_prefilter_spares_the_network_most_rows_and_costs_no_finding(scorer):
     bare = Scorer(replace(SHIPPED, models={name: model for name, model in SHIPPED.models.items() if name != "sieve"}))
     rows = prefiltered = 0
     for path in sorted(RECORDINGS.glob("*/*-0.pcap.gz")):
         batch = Batch(*metered(traces.read(path)), 0)
-        assert len(list(sightings(scorer.score(batch)))) == len(list(sightings(bare.score(batch)))), path
+        assert len({np.count_nonzero(one.score(batch).verdicts.attack) for one in (scorer, bare)}) == 1, path
         if path.parent.name == "benign":
             rows, prefiltered = (
                 rows + len(batch.rows),
-                prefiltered + scorer.voters.screened(batch.features, 0.1, {}).prefiltered,
+                prefiltered + scorer.voters.first_stage(batch.features, 0.1).prefiltered,
             )
     assert prefiltered < 0.5 * rows
 
@@ -111,5 +111,26 @@ def test_scores_do_not_depend_on_the_batch(scorer):
     rows, features = metered(traces.read(DEMO))
     whole = scorer.score(Batch(rows, features, 0))
     parts = [scorer.score(Batch(rows[at : at + 7], features[at : at + 7], 0)) for at in range(0, len(rows), 7)]
-    assert 0 < len(whole.votes) < len(rows)
-    assert (np.concatenate([part.confidence for part in parts]) == whole.confidence).all()
+    assert 0 < len(whole.batch.rows) < len(rows)
+    for place, column in enumerate(whole.verdicts):
+        assert (np.concatenate([part.verdicts[place] for part in parts]) == column).all()
+
+
+def test_the_ensemble_is_spared_only_where_it_could_change_nothing(scorer):
+    consensus, spared = scorer.consensus, 0
+    for path in sorted(RECORDINGS.glob("*/*-1.pcap.gz")):
+        _, view, network = scorer.uncleared(Batch(*metered(traces.read(path)), 0))
+        some, every = (scorer.voters.second_stage(view, network, one) for one in (consensus, None))
+        first, second = (join(votes, consensus.weights, consensus.temperature) for votes in (some, every))
+        assert (first.argmax(axis=1) == second.argmax(axis=1)).all()
+        assert len({tuple(1 - one[one.argmax(axis=1) > 0, 0] >= consensus.confidence) for one in (first, second)}) == 1
+        spared += np.count_nonzero(~some["xgboost"].any(axis=1))
+    assert spared > 1000
+
+
+def test_a_member_with_no_weight_is_not_shipped_and_one_in_an_old_bundle_is_not_run():
+    old = bundle.read(ROOT / "tests/stored/1/model.vedette")
+    broken = replace(old, models=old.models | dict.fromkeys(bundle.FLOW_ONLY, b"not a model"))
+    assert set(SHIPPED.models) == {*bundle.CORE, bundle.PREFILTER}
+    assert set(bundle.FLOW_ONLY) <= old.models.keys()
+    assert Scorer(broken).weights.keys().isdisjoint(bundle.FLOW_ONLY)

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from pydantic import ValidationError
 from support import DEMO, metered
+from verdicts import STREAM, Topic, pipeline, run, suspects
 
 import vedette
 from fuzzing.damage import ODD_WORDS, altered, damaged
@@ -15,15 +16,15 @@ from vedette.detection import load_scorer
 from vedette.web import listing, status
 from vedette.web.view import incident_view, render
 from vedette_contracts import wire
-from vedette_contracts.alert import Alert
 from vedette_contracts.allowance import Allowance
+from vedette_contracts.features import FEATURES
+from vedette_contracts.incident import read_alert
 from vedette_contracts.labels import Label
 from vedette_contracts.policy import Policy
 from vedette_contracts.records import LATEST_TIME, Batch
 from vedette_contracts.settings import Settings
 from vedette_contracts.wire import ZSTD, Envelope, UnreadableError
-from vedette_processor.pipeline import Site
-from vedette_processor.worker import checkpoints
+from vedette_processor.worker.checkpoints import Writer
 from vedette_processor.worker.messages import decode_suspects, encode_suspects
 from vedette_store.history import History
 
@@ -37,7 +38,7 @@ def scorer():
 
 @cache
 def attack_rows():
-    return scorer().uncleared(Batch(*metered(traces.read(DEMO)), 0))
+    return scorer().uncleared(Batch(*metered(traces.read(DEMO)), 0)).batch
 
 
 @cache
@@ -50,15 +51,14 @@ def history_in(folder):
     return History(folder / "history")
 
 
-def judged(suspects):
+def judged(found):
     """What a worker would do, and then the triage page."""
-    site, policy = Site("site", sampling=True, notices=True), Policy()
-    alerts = site.observe("sensor", suspects, policy)
-    saved = checkpoints.encode(checkpoints.Checkpoint(site.state(), {}, 0, 0))
-    restored = Site("site", notices=True, state=checkpoints.decode(saved.value, dict(saved.headers)).site)
-    for alert in alerts + restored.finish("sensor", policy):
+    site = pipeline(sampling=True, notices=True)
+    alerts = site.step(found, STREAM)
+    restored, *_ = Topic().send(*Writer("site").checkpoint(site, {}, 0, 0)).restored(notices=True)
+    for alert in alerts + restored.finish(STREAM):
         json.dumps(alert.eve(), allow_nan=False)
-        incident_view(Alert.model_validate_json(json.dumps(alert.ecs(), allow_nan=False)), suspects.batch)
+        incident_view(read_alert(json.dumps(alert.ecs(), allow_nan=False)), found.batch)
 
 
 def wild_batch(rng):
@@ -68,7 +68,8 @@ def wild_batch(rng):
         chosen, name = slice(rng.randrange(60), None, rng.choice([1, 60])), rng.choice(batch.rows.dtype.names)
         value = np.int64(rng.choice([0, 1, -1, 255, 10**15, LATEST_TIME, -LATEST_TIME, rng.getrandbits(62)]))
         batch.rows[name][chosen] = value.astype(batch.rows.dtype[name].base)
-        batch.features[chosen, rng.randrange(107) :: rng.choice([1, 107])] = rng.choice([0, 0, 1, 1e-40, 9e14, np.nan])
+        columns = slice(rng.randrange(len(FEATURES)), None, rng.choice([1, len(FEATURES)]))
+        batch.features[chosen, columns] = rng.choice([0, 0, 1, 1e-40, 9e14, np.nan])
     return batch
 
 
@@ -86,10 +87,10 @@ def batches(rng, _):
     value, headers = spoiled(wire.encode(wild_batch(rng), ENVELOPE._asdict()), rng)
     try:
         envelope, (batch, _) = wire.envelope_of(headers), wire.decode(value, headers)
-        suspects = decode_suspects(*spoiled(encode_suspects(envelope, scorer().score(batch)), rng))
+        found = decode_suspects(*spoiled(encode_suspects(envelope, scorer().score(batch)), rng))
     except UnreadableError:
         return
-    judged(suspects)
+    judged(found)
 
 
 def as_json(tree, rng):
@@ -100,7 +101,7 @@ def as_json(tree, rng):
 def labels(rng, folder):
     """Labels, rules and alerts go into a history, whose pages must still open."""
     history, alert = history_in(folder), rng.choice(sound_alerts())
-    rule, label = Allowance.covering(Alert.model_validate(alert)), Label(incident=alert["event"]["id"], verdict="Bot")
+    rule, label = Allowance.covering(read_alert(json.dumps(alert))), Label(incident=alert["event"]["id"], verdict="Bot")
     history.database.rollback()
     history.database.execute("begin")
     with suppress(ValidationError):
@@ -111,5 +112,5 @@ def labels(rng, folder):
         history.add_alert(as_json(alert, rng))
     for entry in listing.page(history, listing.Filters())["incidents"]:
         incident_view(history.alert(entry["id"]), None)
-    Policy().allowing([one.rule for one in history.allowances()]).allowed_attacks(1, 2, 3)
+    pipeline(Policy().allowing([one.rule for one in history.allowances()])).step(suspects(run("DoS")), STREAM)
     render("rules.html", allowances=history.allowances(), made=status.made)

@@ -10,8 +10,8 @@ import vedette
 from lab import containers, effects, scenarios, traces
 from lab.network import CLIENTS, SERVERS
 from lab.record import read_manifest, record
-from vedette_contracts.classes import CLASSES
 from vedette_contracts.records import SECOND, address
+from vedette_processor.detectors import CLASSES
 
 RNG = np.random.default_rng(0)
 

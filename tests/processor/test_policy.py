@@ -1,16 +1,13 @@
 import pytest
 from support import CLIENT, DEMO, SERVER
 from support import vedette as command
-from verdicts import DEFAULT_POLICY, incidents, run, scan, suspects, verdict
+from verdicts import DEFAULT_POLICY, STREAM, incidents, pipeline, run, scan, suspects, verdict
 
 import vedette
 from vedette_contracts import policy
 from vedette_contracts.classes import BOT, DOS, PORT_SCAN
 from vedette_contracts.errors import VedetteError
-from vedette_processor.pipeline import Site
 from vedette_runtime.policies import Policies
-
-pytestmark = pytest.mark.usefixtures("any_size")
 
 
 @pytest.fixture
@@ -60,15 +57,16 @@ def test_stray_votes_for_another_class_do_not_get_past_a_rule_and_another_attack
 
 
 def test_a_new_rule_withdraws_an_open_incident_and_its_end_brings_it_back(written):
-    site, rules = Site("test"), policy.read(written("[[allow]]\nport = 80"))
-    steps = [(0, DEFAULT_POLICY), (2, rules), (30, rules), (60, DEFAULT_POLICY)]
-    alerts = [alert for start, current in steps for alert in site.observe("a", suspects(run(BOT, start)), current)]
+    site, rules = pipeline(), policy.read(written("[[allow]]\nport = 80"))
+    alerts = []
+    for start, site.policy in [(0, DEFAULT_POLICY), (2, rules), (30, rules), (60, DEFAULT_POLICY)]:
+        alerts += site.step(suspects(run(DOS, start)), STREAM)
     assert [(alert.sequence, alert.allowed, alert.closed) for alert in alerts] == [
         (1, False, False),
         (2, True, True),
-        (3, False, False),
+        (6, False, False),
     ]
-    assert site.merger.counts == {("raised", BOT): 1, ("allowed", BOT): 1}
+    assert site.merger.counts == {("raised", DOS): 1, ("allowed", DOS): 1}
 
 
 @pytest.mark.parametrize(("sensitivity", "found"), [("low", [0, 0, 1]), ("normal", [0, 1, 1]), ("High", [1, 1, 1])])

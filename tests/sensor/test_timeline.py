@@ -4,19 +4,17 @@ from support import DEMO, metered
 
 from lab import traces
 from vedette_contracts.records import SECOND
-from vedette_contracts.timeline import Timeline
 from vedette_processor.scoring.drift import RecentRows, profile_of
+from vedette_sensor.timeline import Timeline
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_a_timeline_keeps_each_count_in_its_bucket_in_any_order(seed):
-    rng, one_by_one, at_once = np.random.default_rng(seed), Timeline(), Timeline()
+    rng, at_once = np.random.default_rng(seed), Timeline(64)
     times = rng.integers(10 ** rng.integers(1, 18), size=300) + rng.integers(2 * 10**9) * SECOND
-    for time in times.tolist():
-        one_by_one.add(time, time, 1)
     for part in np.array_split(times, 7):
         at_once.count(part)
-    assert one_by_one == at_once
+    assert sum(at_once.amounts) == len(times)
     assert len(at_once.amounts) <= at_once.most
     assert at_once.amounts == [((start <= times) & (times < start + at_once.step)).sum() for start in at_once.starts]
 

@@ -9,7 +9,6 @@ from support import DEMO, RECORDINGS, ROOT
 
 import vedette
 from lab.cluster import wait_for
-from vedette_contracts.alert import Alert
 from vedette_contracts.allowance import Allowance
 from vedette_contracts.labels import Label
 from vedette_contracts.topics import TOPICS
@@ -35,8 +34,8 @@ def test_alerts_of_every_class_fit_the_schemas(incidents):
     for one in incidents:
         ecs.validate(one.ecs())
         eve.validate(one.eve())
-        rule.validate(Allowance.covering(Alert.model_validate(one.ecs())).model_dump(mode="json"))
-    assert not ecs.is_valid(incidents[0].ecs() | {"rule": {"id": "1", "name": "Other", "category": ""}})
+        rule.validate(Allowance.covering(one).model_dump(mode="json"))
+    assert not ecs.is_valid(incidents[0].ecs() | {"rule": {"id": "1", "category": ""}})
 
 
 def test_labels_fit_theirs():

@@ -7,18 +7,19 @@ from dataclasses import replace
 import pyarrow as pa
 import pytest
 from support import DEMO, ROOT, vedette
-from verdicts import DEFAULT_POLICY, incidents, run, suspects, verdict
+from verdicts import STREAM, incidents, pipeline, run, suspects, verdict
 
 from vedette_contracts import bundle, manifest, settings, wire
 from vedette_contracts.classes import BOT, BRUTE_FORCE
 from vedette_contracts.errors import VedetteError
-from vedette_processor.pipeline import Site
 from vedette_processor.scoring.members import Int8Model
 from vedette_processor.scoring.scorer import Scorer
-from vedette_processor.scoring.voters import PREFILTER_TILE, fired
+from vedette_processor.scoring.thresholds import fired
+from vedette_processor.scoring.voters import PREFILTER_TILE
 from vedette_processor.worker.messages import decode_suspects, encode_suspects
 
 
+@pytest.mark.slow
 def test_no_input_crashes_anything_or_takes_a_kernel_out_of_its_arrays():
     """Numba checks no bounds unless told to, and must be told before it starts."""
     command = [sys.executable, "-m", "fuzzing", "--rounds", "200", "--seconds", "900"]
@@ -48,15 +49,15 @@ def test_a_nul_in_a_manifests_file_name(tmp_path):
         manifest.read(tmp_path / "manifest")
 
 
-def test_a_sensors_clock_that_runs_backwards_does_not_stop_the_keeper():
+def test_a_sensors_clock_that_runs_backwards_does_not_stop_the_tracker():
     rows = suspects(run(BRUTE_FORCE, start=10**8) + run(BRUTE_FORCE))
-    assert [alert.attack for alert in Site("site").observe("sensor", rows, DEFAULT_POLICY)] == [BRUTE_FORCE]
+    assert [alert.attack for alert in pipeline().step(rows, STREAM)] == [BRUTE_FORCE]
 
 
 def test_rows_that_end_before_they_start_give_no_such_incident():
     rows = suspects(run(BRUTE_FORCE))
     rows.batch.rows["end"] = 0
-    (alert,) = Site("site").observe("sensor", rows, DEFAULT_POLICY)
+    (alert,) = pipeline().step(rows, STREAM)
     assert alert.start <= alert.end
 
 
@@ -72,14 +73,14 @@ def test_a_prefilter_that_cannot_run_is_found_when_the_bundle_is_loaded(scorer, 
         Scorer(scorer.bundle)
 
 
-def test_a_sliver_of_a_check_in_is_no_interval(any_size):
+def test_a_sliver_of_a_check_in_is_no_interval():
     rows = [verdict(40 * number, BOT, request_gaps=1e-40 * number, request_size=9) for number in range(9)]
     assert incidents(rows)[0].picture.kind == "requests"
 
 
 def test_a_vote_above_one_never_reaches_an_alert():
     rows = suspects(run(BRUTE_FORCE))
-    rows = replace(rows, votes=(1.02 * rows.votes).astype("f4"), confidence=rows.confidence.astype("f4"))
+    rows = replace(rows, verdicts=rows.verdicts._replace(votes=1.02 * rows.verdicts.votes))
     message = encode_suspects(wire.Envelope("site", "sensor", "run", 1, rows.batch.clock), rows)
     with pytest.raises(wire.UnreadableError, match="above 1"):
         decode_suspects(message.value, dict(message.headers))

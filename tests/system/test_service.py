@@ -11,11 +11,12 @@ import pytest
 from confluent_kafka.admin import ConfigResource
 from support import DEMO, RECORDINGS
 
-from lab import containers, traces
+from lab import containers, crowds, traces
 from lab.cluster import wait_for
 from lab.faults import FAULTS, differences, embedded
 from vedette_contracts import topics, wire
 from vedette_contracts.records import SECOND
+from vedette_processor.worker.checkpoints import is_head
 
 FLOOD = RECORDINGS / "dos/hping-tcp-0.pcap.gz"
 
@@ -71,17 +72,29 @@ def test_no_incident_is_lost_and_no_count_doubled(fault, cluster):
     assert max(len(process.log.splitlines()) for process in cluster.processes) < 20
 
 
+def checkpoints_of(cluster, site):
+    return [record for record in cluster.records(topics.CHECKPOINTS) if record.headers.get("site") == site.encode()]
+
+
+def heads_of(cluster, site):
+    return list(filter(is_head, checkpoints_of(cluster, site)))
+
+
+def go_back_to(cluster, site, head):
+    """Leave the topic as if nothing had been stored after this head."""
+    for record in checkpoints_of(cluster, site):
+        if record.offset <= head.offset:
+            cluster.produce(
+                topics.CHECKPOINTS, record.key.decode(), record.value, record.headers, head.partition.number
+            )
+
+
 def test_an_old_checkpoint_over_a_newer_one_loses_nothing(cluster):
     (worker,) = cluster.workers(1)
     sensor = replay(cluster, "stale", "--speed", 20)
-
-    def saved():
-        return [record for record in cluster.records(topics.CHECKPOINTS) if record.key == b"stale"]
-
-    wait_for(lambda: len(saved()) >= 3, "three checkpoints")
+    wait_for(lambda: len(heads_of(cluster, "stale")) >= 3, "three checkpoints")
     worker.stop()
-    old = saved()[0]
-    cluster.produce(topics.CHECKPOINTS, "stale", old.value, old.headers, old.partition.number)
+    go_back_to(cluster, "stale", heads_of(cluster, "stale")[0])
     cluster.workers(1)
     sensor.wait()
     cluster.settle()
@@ -90,23 +103,36 @@ def test_an_old_checkpoint_over_a_newer_one_loses_nothing(cluster):
 
 def test_an_old_checkpoint_is_replaced_even_if_no_message_follows(cluster):
     (worker,) = cluster.workers(1)
-    sensor = replay(cluster, "thawed", "--speed", 40)
-
-    def saved():
-        return [record for record in cluster.records(topics.CHECKPOINTS) if record.key == b"thawed"]
-
-    assert sensor.wait() == 0
+    assert replay(cluster, "thawed", "--speed", 40).wait() == 0
     cluster.settle()
     worker.stop()
-    old, *_, whole = saved()
-    cluster.produce(topics.CHECKPOINTS, "thawed", old.value, old.headers, old.partition.number)
+    old, *_, whole = heads_of(cluster, "thawed")
+    go_back_to(cluster, "thawed", old)
     (mender,) = cluster.workers(1)
     assert mender.metric("vedette_worker_messages_total", topic=topics.SUSPECTS) > 0
     assert mender.stop() == 0
-    assert saved()[-1].headers["offset"] == whole.headers["offset"] != old.headers["offset"]
+    assert heads_of(cluster, "thawed")[-1].headers["offset"] == whole.headers["offset"] != old.headers["offset"]
+    assert {record.key: record.value for record in cluster.records(topics.CHECKPOINTS)}[old.key] == b""
     (later,) = cluster.workers(1)
     assert later.metric("vedette_worker_messages_total") == later.metric("vedette_worker_alerts_total") == 0
     assert cluster.incidents("thawed") == embedded(DEMO, "thawed", "thawed")
+
+
+def test_two_sensors_of_one_name_keep_their_incidents_and_the_clash_is_named(cluster, tmp_path):
+    (worker,) = cluster.workers(1)
+    beacon = crowds.lasting(traces.read(RECORDINGS / "bot/beacon-reconnecting-0.pcap.gz"), 600)
+    for number in (1, 2):
+        beacon["time"] += 3 * 3600 * SECOND
+        traces.relocate(beacon, 1)
+        containers.write(beacon, tmp_path / str(number))
+    options = {"sensor": "raspberrypi", "capture": tmp_path / "1"}, {"sensor": "raspberrypi", "capture": tmp_path / "2"}
+    sensors = [replay(cluster, "clash", "--speed", 100, "--spool", f"{one['capture']}.spool", **one) for one in options]
+    assert [sensor.wait() for sensor in sensors] == [0, 0]
+    cluster.settle()
+    first, second = (embedded(one["capture"], "raspberrypi", "clash") for one in options)
+    assert (cluster.incidents("clash"), len(first | second)) == (first | second, 2)
+    assert worker.log.count("are both named raspberrypi") == 1
+    assert worker.metric("vedette_worker_name_clashes_total", sensor="raspberrypi") > 0
 
 
 @pytest.mark.field_report(19)
@@ -147,11 +173,8 @@ def test_topics_metrics_evidence_and_listeners(cluster, scorer):
     assert "Starting..." not in worker.log
     assert worker.metric("vedette_worker_incidents_total", **{"class": "DDoS"}) == 1
     assert worker.metric("vedette_worker_bundle_info", bundle=scorer.bundle.id) == 1
-    assert (
-        worker.metric("vedette_worker_votes_total", member="forest")
-        == worker.metric("vedette_worker_suspect_rows_total")
-        > 0
-    )
+    votes = [worker.metric("vedette_worker_votes_total", member=member) for member in ("xgboost", "forest")]
+    assert 0 < votes[0] < votes[1] <= worker.metric("vedette_worker_suspect_rows_total")
     assert worker.metric("vedette_worker_sensor_last_heard_timestamp_seconds", sensor="watched") == pytest.approx(
         time.time(), abs=120
     )

@@ -6,9 +6,9 @@ import zipfile
 import numpy as np
 import pytest
 
-from vedette_contracts.classes import CLASSES
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.features import COLUMN, PORTABLE
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.datasets import files
 from vedette_trainer.data.datasets.columns import CIC2017, CIC2018, CORRECTED, KDD_COLUMNS, NSL_KDD
 from vedette_trainer.data.datasets.conversion import as_examples, portable

@@ -7,8 +7,8 @@ from support import vedette as run
 
 import vedette
 from vedette_contracts import bundle, manifest
-from vedette_contracts.classes import CLASSES
 from vedette_contracts.records import TCP
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.balance import balanced
 from vedette_trainer.data.examples import UNLABELLED, Examples, Labeller
 from vedette_trainer.data.splits import split_groups

@@ -4,7 +4,6 @@ import json
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 from datetime import datetime
 from ipaddress import ip_address
 
@@ -13,6 +12,7 @@ from support import DEMO
 
 import vedette
 from vedette_contracts.community_id import community_id
+from vedette_contracts.incident import read_alert
 
 # The keys that Suricata's schema allows, of those that we have a use for.
 EVE_KEYS = "timestamp event_type flow_id host src_ip dest_ip dest_port proto community_id pcap_filename alert flow"
@@ -60,7 +60,7 @@ def test_ecs(found):
     lasted = datetime.fromisoformat(event["end"]) - datetime.fromisoformat(event["start"])
     assert event["duration"] == pytest.approx(lasted.total_seconds() * 1e9)
     assert alert["log"]["file"]["path"] == str(DEMO)
-    assert set(alert["vedette"]["votes"]) == {"network", "forest", "mlp", "xgboost", "shape"}
+    assert set(alert["vedette"]["votes"]) == {"network", "forest", "mlp", "xgboost"}
     assert not re.search(r'null|"[^"]*\.[^"]*":', json.dumps(alert)), "no nulls and no dotted keys"
 
 
@@ -71,9 +71,15 @@ def test_ecs_leaves_out_an_end_that_is_many(found):
     assert len(alert["related"]["ip"]) == 6
 
 
-def test_a_scan_from_outside_is_reconnaissance(found):
+def test_a_scan_from_outside_is_reconnaissance(found, tmp_path):
+    (tmp_path / "policy").write_text('home = "10.30.0.0/16"')
     assert found["Port Scan"].ecs()["threat"]["tactic"]["id"] == ["TA0007"]
-    assert replace(found["Port Scan"], direction="inbound").ecs()["threat"]["tactic"]["id"] == ["TA0043"]
+    assert vedette.detect(DEMO, policy=tmp_path / "policy")[1].ecs()["threat"]["tactic"]["id"] == ["TA0043"]
+
+
+def test_an_alert_reads_back_as_the_incident_that_it_was(found):
+    for incident in found.values():
+        assert read_alert(json.dumps(incident.ecs())).ecs() == incident.ecs()
 
 
 def test_eve(found):

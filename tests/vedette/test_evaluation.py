@@ -1,19 +1,18 @@
 """Manifests as users save them, and the rules of scoring."""
 
-import re
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
-from support import DEMO, RECORDINGS, ROOT
+from support import DEMO, RECORDINGS
 
 import vedette
 from vedette.detection import Detector
 from vedette.evaluation import Evaluation, evaluate, judge, matches
 from vedette_contracts import manifest
-from vedette_contracts.classes import ATTACKS
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.settings import Settings
+from vedette_processor.detectors import CLASSES
 
 CLEAN = "file,label,source,start\na.pcap,Port Scan,10.0.0.1|10.1.0.0/16,2017-07-04T13:20:00Z\nb.pcap,Benign,,\n"
 
@@ -100,24 +99,17 @@ def test_caught_named_false_and_noise(read, incident):
     assert [stray.entry for stray in evaluation.unmatched] == [missed]
 
 
-def test_the_shipped_bundle_keeps_its_documented_figures_on_public_captures(shared, scorer):
+def test_the_shipped_bundle_keeps_its_figures_on_public_captures(shared, scorer):
     evaluation = evaluate(manifest.read(shared / "captures/manifest.csv"), Detector(scorer, Settings()))
-    score = evaluation.score()
-    row = re.search(
-        r"Full consensus\*\* \| (\d+) \| (\d+) \| (\d+) \| ([\d.]+)", (ROOT / "docs/detection.md").read_text()
-    )
-    caught, named, false, noise = map(float, row.groups())
-    assert score.attacks == 59
-    assert score.caught >= caught >= 55
-    assert score.named >= named >= 51
-    assert score.false <= false <= 3
-    assert round(score.noise, 2) <= noise <= 1.3
-    assert all(evaluation.score(attack).named >= 0.6 * evaluation.score(attack).attacks for attack in ATTACKS)
+    attacks, caught, named, false, noise = evaluation.score()
+    assert (attacks, false, noise) == (59, 0, 1)
+    assert (caught >= 57, named >= 54) == (True, True)
+    assert all(evaluation.score(attack).named >= 0.75 * evaluation.score(attack).attacks for attack in CLASSES[1:])
 
 
-def test_the_shipped_bundle_names_most_attacks_in_lab_takes_that_it_never_saw(scorer):
+def test_the_shipped_bundle_names_most_attacks_of_each_class_in_lab_recordings_that_it_never_saw(scorer):
     entries = [entry for entry in manifest.read(RECORDINGS / "manifest.csv") if entry.use == "evaluate"]
     evaluation = evaluate(entries, Detector(scorer, Settings()))
-    for attack in ("Port Scan", "DoS", "DDoS", "Brute Force", "Web Attack"):
-        assert evaluation.score(attack).named >= 0.7 * evaluation.score(attack).attacks > 0
+    for attack in CLASSES[1:]:
+        assert evaluation.score(attack).named >= 0.75 * evaluation.score(attack).attacks > 0
     assert evaluation.score().false == 0

@@ -29,7 +29,7 @@ def test_it_gives_the_verdict_first_and_each_incident_whole_and_loads_nothing(pa
     for number, (incident, caption) in enumerate(zip(vedette.detect(DEMO), captions, strict=True), 1):
         view = page.locator(f"#incident-{number}")
         facts = incident.who, incident.whom, f"{incident.start:%H:%M:%S}", incident.reason, incident.filter
-        for text in (*facts, incident.mitre.technique_id, caption, "XGBoost"):
+        for text in (*facts, incident.mitre.technique_id, caption, "Random forest"):
             expect(view).to_contain_text(text)
         assert view.locator(".chart .mark").count() >= 5
         assert view.locator(".rows tbody tr", has_text=incident.destination).count() >= 4

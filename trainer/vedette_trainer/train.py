@@ -7,10 +7,11 @@ from pathlib import Path
 
 from vedette_contracts import bundle
 from vedette_contracts.bundle import NETWORK, Bundle, Inputs
-from vedette_contracts.classes import BENIGN, CLASSES
+from vedette_contracts.classes import BENIGN
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.manifest import Entry
 from vedette_contracts.wording import count
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.scaling import Scaler
 from vedette_processor.scoring.scorer import Scorer
 from vedette_store.history import History

@@ -78,13 +78,13 @@ def promote(
     config: o.Config = None,
 ) -> None:
     """Have the workers use a bundle. It is checked, but does not go through the gate."""
-    from vedette_processor.scoring.scorer import first_usable
+    from vedette_processor.scoring.scorer import first_sound
     from vedette_runtime.kafka import channel
     from vedette_runtime.kafka.broker import Broker
 
     settings = o.settings_of(context)
     chosen, broker = found(which, settings), Broker(settings)
-    if (current := first_usable(*channel.promoted(broker))) != chosen.packed:
+    if (current := first_sound(channel.stored_choices(broker))) != chosen.packed:
         channel.promote(broker, chosen.packed, current)
     print(f"Workers now use bundle {chosen.id}.")
 

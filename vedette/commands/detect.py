@@ -1,4 +1,3 @@
-import gc
 import json
 from contextlib import ExitStack, closing
 from pathlib import Path
@@ -8,6 +7,7 @@ import typer
 
 from vedette.commands import options as o
 from vedette_contracts.errors import VedetteError
+from vedette_runtime import upkeep
 
 if TYPE_CHECKING:
     from vedette.detection import Detection, Detector
@@ -43,6 +43,8 @@ def detect(
     # `--report *.pcap` would otherwise write over the first capture.
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise VedetteError(f"the report {report} must have a name that ends in .html")
+    if interface or console:
+        upkeep.tidy_regularly()
     from vedette.detection import Detector, load_scorer
     from vedette.outputs import summaries, tables, terminal
     from vedette.outputs.notify import Notifier
@@ -61,8 +63,6 @@ def detect(
         notifier = stack.enter_context(closing(Notifier(settings)))
         detector = Detector(load_scorer(settings), settings, illustrated=bool(report or (console and files)))
         desk = open_desk(stack, detector, live=bool(interface)) if console else None
-        if interface or console:
-            gc.set_threshold(o.SERVICE_GARBAGE)
         if interface:
             from vedette.watching import watch
 

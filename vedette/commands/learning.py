@@ -98,6 +98,7 @@ def trainer(
     from vedette.detection import SHIPPED_REPLAY_SET, load_scorer
     from vedette.outputs import terminal
     from vedette_contracts.manifest import read
+    from vedette_processor.tuning import tuning_of
     from vedette_runtime.kafka.broker import Broker
 
     settings, paths = o.settings_of(context), all_flows(flows, more)
@@ -114,7 +115,7 @@ def trainer(
     kept, base = History(settings.history), load_scorer(settings).bundle
     kept.add_bundle(base)
     service = Trainer(
-        Broker(settings), kept, Sources(base.packed, SHIPPED_REPLAY_SET, kept.path, settings.thresholds, paths, entries)
+        Broker(settings), kept, Sources(base.packed, SHIPPED_REPLAY_SET, kept.path, tuning_of(settings), paths, entries)
     )
     signal.signal(signal.SIGUSR1, lambda *_: service.asked.set())
     raise typer.Exit(service.run(terminal.stop_on_signals(), once=once) in (FAILED, REFUSED))

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from vedette_contracts.settings import Settings
 
 CUT_SHORT = 3
-SERVICE_GARBAGE = 10_000
 
 
 def option(metavar: str, help: str, *names: str) -> Any:

@@ -92,7 +92,7 @@ def worker(
     terminal.announce_compiling()
     terminal.show_logs(timed=True)
     try:
-        run_worker(settings, load_scorer(settings).bundle)  # a bad one is refused before the wait for a broker
+        run_worker(settings, lambda: load_scorer(settings))
     except RestartError as error:
         log.warning("starting again: %s", error)
         time.sleep(1)

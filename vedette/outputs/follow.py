@@ -13,7 +13,7 @@ from confluent_kafka import KafkaError
 from pydantic import ValidationError
 
 from vedette.outputs.notify import MOST_REMEMBERED
-from vedette_contracts.alert import Alert, EveAlert
+from vedette_contracts.alert import ECS, EVE
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.topics import ALERTS
 from vedette_runtime.kafka.broker import Broker, BrokerAwayError
@@ -23,6 +23,14 @@ from vedette_runtime.kafka.reading import reader
 log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 10
+
+
+def place_of(topic: str, text: bytes) -> tuple[str, int]:
+    """An alert's incident and sequence."""
+    if topic == ALERTS:
+        return (found := ECS.read(text))["id"], found["sequence"]
+    metadata = EVE.read(text)["metadata"]
+    return metadata["incident_id"][0], int(metadata["sequence"][0])
 
 
 def follow(
@@ -47,15 +55,15 @@ def follow(
             topic, heard = message.topic(), time.monotonic()
             positions[Partition(topic, message.partition())] = message.offset() + 1
             try:
-                shape = (Alert if topic == ALERTS else EveAlert).model_validate_json(message.value() or b"")
+                incident, sequence = place_of(topic, message.value() or b"")
             except ValidationError:
                 log.warning("skipped offset %d of %s, which is not an alert", message.offset(), topic)
                 continue
-            before = highest.pop((topic, shape.id), 0)
-            highest[topic, shape.id] = max(before, shape.sequence)
+            before = highest.pop((topic, incident), 0)
+            highest[topic, incident] = max(before, sequence)
             if len(highest) > MOST_REMEMBERED:
                 highest.popitem(last=False)
-            if shape.sequence > before:
+            if sequence > before:
                 yield topic, json.loads(message.value())
 
 

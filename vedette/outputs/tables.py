@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from vedette.outputs.terminal import STYLES, printable
-from vedette_contracts.classes import ATTACKS
+from vedette_contracts.classes import known_classes
 from vedette_contracts.incident import Incident
 from vedette_contracts.wording import count
 
@@ -88,7 +88,7 @@ def show_evaluation(console: Console, evaluation: "Evaluation") -> None:
     table = plain_table("Class", "Attacks", "Caught", "Named", "False", "Noise")
     for column in table.columns[1:]:
         column.justify = "right"
-    for attack in (*ATTACKS, None):
+    for attack in (*known_classes()[1:], None):
         *counts, noise = evaluation.score(attack)
         cells = [attack or "All", *map(str, counts), f"{noise:.2f}" if noise else "-"]
         table.add_row(*cells, style="" if attack else "bold")
@@ -105,6 +105,7 @@ def show_bundle(console: Console, bundle: "Bundle") -> None:
     facts = {
         "Bundle": f"{bundle.id}, format {about.format}, {len(bundle.packed) / 1e6:.1f} MB; it passes its check",
         "Adapted from": about.metrics.get("based_on"),
+        "Classes": ", ".join(about.classes[1:]),
         "Features": len(about.inputs.core),
         "Weights": ", ".join(f"{voter} {weight:g}" for voter, weight in weights.items()),
         "Thresholds": ", ".join(f"{name} {limit:g}" for name, limit in consensus.limits.items()),

@@ -19,7 +19,7 @@ from vedette.web import listing, status
 from vedette.web.desk import CONFIRM, Desk
 from vedette.web.view import incident_view, render
 from vedette_contracts.alert import Id
-from vedette_contracts.classes import ATTACKS, SEVERITIES
+from vedette_contracts.classes import SEVERITIES, known_classes
 from vedette_contracts.errors import VedetteError, cause_of
 from vedette_contracts.labels import Verdict
 from vedette_contracts.wording import count
@@ -139,7 +139,7 @@ def application(desk: Desk, token: str) -> Starlette:
         response.headers.update(HEADERS)
         return response
 
-    api, shell = Api(desk), render("console.html", attacks=ATTACKS, severities=SEVERITIES)
+    api, shell = Api(desk), render("console.html", attacks=known_classes()[1:], severities=SEVERITIES)
     data = [
         Route("/state", api.state),
         Route("/incidents", api.incidents),

@@ -11,7 +11,7 @@ from vedette_contracts.labels import Label
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import CHECKPOINTS, LABELS, RULES
 from vedette_contracts.wire import UnreadableError
-from vedette_processor.worker.checkpoints import last_heard
+from vedette_processor.worker.checkpoints import is_head, last_heard, site_of
 from vedette_runtime.kafka.broker import Broker, BrokerAwayError
 from vedette_runtime.kafka.offsets import partitions_of
 from vedette_runtime.kafka.reading import reader, record_of
@@ -54,10 +54,10 @@ class ConnectedDesk(Desk):
         with closing(Archivist(broker, history)) as archivist, closing(reader(broker, starts)) as checkpoints:
             while not stop.is_set():
                 archivist.poll(0.25)
-                records = (record_of(one) for one in checkpoints.consume(100, 0) if not one.error())
-                for site, record in {record.key.decode(errors="replace"): record for record in records}.items():
+                records = (record_of(one) for one in checkpoints.consume(10_000, 0) if not one.error())
+                for site, record in {site_of(record): record for record in records if is_head(record)}.items():
                     with suppress(UnreadableError), history.transaction():  # the workers count those
-                        for sensor, when in last_heard(record.value, record.headers).items():
+                        for sensor, when in last_heard(record).items():
                             history.heard(site, sensor, when)
                 if time.monotonic() >= due:
                     due = time.monotonic() + CHECK_SECONDS

@@ -32,7 +32,7 @@ class Desk:
     def judge(self, incidents: list[str], verdict: str | None) -> None:
         with self._one_at_a_time, self.history() as history:
             labels = [
-                Label(incident=alert.id, verdict=alert.rule.name if verdict == CONFIRM else verdict)
+                Label(incident=alert.id, verdict=alert.attack if verdict == CONFIRM else verdict)
                 for alert in map(history.alert, incidents)
             ]
             self._send_labels(labels)

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from vedette.detection import Detector
 from vedette.web.desk import Desk
-from vedette.web.view import ecs_of
+from vedette.web.view import legible
 from vedette_contracts import wire
 from vedette_contracts.allowance import Allowance, rules_by_site
 from vedette_contracts.errors import VedetteError
@@ -41,7 +41,7 @@ class LocalDesk(Desk):
         self._writer.start()
 
     def add_alert(self, incident: Incident) -> None:
-        text = json.dumps(ecs_of(incident)).encode()
+        text = json.dumps(legible(incident).ecs()).encode()
         self._offer(lambda history: history.add_alert(text))
 
     def add_evidence(self, incident: str, batch: Batch) -> None:

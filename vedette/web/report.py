@@ -7,16 +7,10 @@ from pathlib import Path
 from vedette.detection import Detection
 from vedette.outputs import summaries
 from vedette.outputs.terminal import printable
-from vedette.web.view import ecs_of, incident_view, render, static
-from vedette_contracts.alert import Alert
+from vedette.web.view import incident_view, render, static
 from vedette_contracts.classes import SEVERITIES
-from vedette_contracts.incident import Incident
 
 MOST_IN_FULL, MOST_CHARTS, MOST_MARKED = 200, 12, 60
-
-
-def alert_of(incident: Incident) -> Alert:
-    return Alert.model_validate(ecs_of(incident))
 
 
 def write_report(path: Path, detection: Detection, sources: list[str], bundle: str) -> None:
@@ -24,7 +18,7 @@ def write_report(path: Path, detection: Detection, sources: list[str], bundle: s
     numbers = range(1, len(detection) + 1)
     gravest = sorted(numbers, key=lambda number: -SEVERITIES[detection[number - 1].severity])
     views = {
-        number: incident_view(alert_of(detection[number - 1]), detection.evidence_of(detection[number - 1].id))
+        number: incident_view(detection[number - 1], detection.evidence_of(detection[number - 1].id))
         for number in sorted(gravest[:MOST_IN_FULL])
     }
     marks: dict[str | None, list[int]] = {file: [] for file in detection.traffic}

@@ -11,11 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from vedette.outputs.terminal import printable
 from vedette.web import axes
-from vedette_contracts.alert import Alert
+from vedette_contracts.alert import ATTACK_SITE
 from vedette_contracts.features import COLUMN
-from vedette_contracts.incident import ATTACK_SITE, Incident, moment
+from vedette_contracts.incident import Incident, moment
 from vedette_contracts.records import ICMP_REPLIES, PROTOCOL_NAMES, Batch, address
-from vedette_contracts.thresholds import THRESHOLDS
 from vedette_contracts.wording import count, duration
 
 SAMPLE_FLOWS = 8
@@ -33,7 +32,7 @@ VOTER_NAMES = {
     "xgboost": "XGBoost",
     "shape": "Shape model",
     "spectrogram": "Spectrogram CNN",
-} | {name: f"Threshold {name}" for name in THRESHOLDS}
+}
 
 
 class SampleFlow(NamedTuple):
@@ -91,6 +90,7 @@ def templates() -> Environment:
         lstrip_blocks=True,
     )
     pages.globals |= {"axes": axes, "captions": CAPTIONS, "voter_names": VOTER_NAMES, "attack_site": ATTACK_SITE}
+    pages.globals["protocols"] = PROTOCOL_NAMES
     pages.filters |= {
         "counted": count,
         "duration": duration,
@@ -104,13 +104,13 @@ def render(template: str, **values: Any) -> str:
     return templates().get_template(template).render(values)
 
 
-def ecs_of(incident: Incident) -> dict[str, Any]:
+def legible(incident: Incident) -> Incident:
     """A file's name may hold bytes that are not text."""
-    return replace(incident, file=incident.file and printable(incident.file)).ecs()
+    return replace(incident, file=incident.file and printable(incident.file))
 
 
-def incident_view(alert: Alert, evidence: Batch | None) -> str:
-    return render("incident.html", alert=alert, flows=sample_flows(evidence))
+def incident_view(incident: Incident, evidence: Batch | None) -> str:
+    return render("incident.html", incident=legible(incident), flows=sample_flows(evidence))
 
 
 def static(name: str) -> str:

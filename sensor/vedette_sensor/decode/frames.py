@@ -3,6 +3,7 @@
 import numpy as np
 
 from vedette_contracts.records import FRAGMENT, ICMP, ICMP6, ICMP_REPLIES, IPV4_PREFIX, SCTP, TCP, UDP
+from vedette_runtime.hashing import mix
 from vedette_runtime.kernels import Record, inlined
 from vedette_sensor.decode.links import IPV4, IPV6, first_layer, next_layer, tunnelled
 from vedette_sensor.decode.octets import big16, big32, big64, byte
@@ -14,7 +15,6 @@ from vedette_sensor.decode.packets import (
     MALFORMED,
     NESTED_TOO_DEEP,
 )
-from vedette_sensor.tables.index import mix
 
 MOST_LAYERS = 32
 AUTHENTICATION_HEADER = 51

@@ -10,18 +10,17 @@ from vedette_contracts.records import ICMP, ICMP6, ROW, TCP, TICK, UDP
 from vedette_runtime.kernels import Record, inlined, stage
 from vedette_sensor.decode.packets import ICMP_ERROR, RST, SYN
 from vedette_sensor.features import windows as w
+from vedette_sensor.features.ledgers import write_totals
 from vedette_sensor.features.reports import ADDED, Reports, actor
 from vedette_sensor.features.rhythm import MEASURES, Rhythms, slot_of
 from vedette_sensor.features.vectors import ratios
 from vedette_sensor.flows import services
-from vedette_sensor.flows.conversation import CLIENT, SERVER, closed, refused, tcp_flags
+from vedette_sensor.flows.conversation import CLIENT, SERVER, closed, refused, stamp_of, tcp_flags
 from vedette_sensor.flows.table import FlowTable
 from vedette_sensor.tables.index import CACHE_LINE, prefetch
 from vedette_sensor.tables.memory import table
 
 FIRST_RHYTHM = len(FLOW_FEATURES) + len(WINDOWS)
-PAIR_PORTS, SEVERAL_PORTS = COLUMN["pair_long_ports"], 3.5
-SHORT_PEERS, LONG_PEERS = (COLUMN[f"destination_{span}_peers"] for span in RANGES)
 NAMED = np.dtype([(feature.name, "f4") for feature in FEATURES])
 
 
@@ -83,26 +82,27 @@ def write_windows(report: Record, windows: w.Windows, features: np.ndarray) -> N
     write_service(windows.counts, report.slots[w.SERVICE], features)
     write_pair(windows.counts, report.slots[w.PAIR], features)
     write_source(windows.counts, report.slots[w.SOURCE], features)
-    # Seen with a flood's counts, one host's tries at the victim's other ports would pass for part of the flood.
-    alone = report.apart and features[PAIR_PORTS] >= SEVERAL_PORTS
-    write_destination(windows.counts, report.slots[w.PAIR if alone else w.DESTINATION], features)
-    if alone:
-        features[SHORT_PEERS] = features[LONG_PEERS] = 1
-
-
-@inlined
-def stamp_of(time: int, flow: Record) -> int:
-    return max(time - flow.offset, 0)
+    write_destination(windows.counts, report.slots[w.DESTINATION], features)
 
 
 @inlined
 def write_identity(flow: Record, report: Record, row: Record) -> None:
-    row.start, row.end, row.offset = stamp_of(flow.first, flow), stamp_of(flow.last, flow), flow.offset
+    row.start, row.end, row.offset = stamp_of(report.first, flow), stamp_of(report.last, flow), flow.offset
     row.client_high, row.client_low, row.client_port = flow.high[CLIENT], flow.low[CLIENT], flow.port[CLIENT]
     row.server_high, row.server_low, row.server_port = flow.high[SERVER], flow.low[SERVER], flow.port[SERVER]
-    row.protocol = flow.protocol
+    row.protocol, row.mixed = flow.protocol, report.mixed
     for field in range(ADDED):
         row.added[field] = report.added[field]
+
+
+@inlined
+def write_spell(
+    reports: Reports, windows: w.Windows, report: Record, scope: int, flow: Record, totals: np.ndarray
+) -> tuple[int, int]:
+    """Return the times of the first and last packets that the totals hold."""
+    ledger, present = reports.ledgers[report.slots[scope]], windows.states[report.slots[scope]].has_ledger
+    write_totals(ledger, present, totals)
+    return (ledger.since, stamp_of(ledger.until, flow)) if present else (stamp_of(flow.first, flow), 0)
 
 
 @stage
@@ -124,9 +124,12 @@ def write_rows(
         row, named, features = output.rows[line], output.named[line], output.features[line]
         row.clock, row.flow = tick * TICK, reports.due[position]
         write_identity(flow, report, row)
-        row.service_since = stamp_of(windows.states[report.slots[w.SERVICE]].since, flow)
-        row.pair_since = stamp_of(windows.states[report.slots[w.PAIR]].since, flow)
+        row.service_since, row.service_until = write_spell(
+            reports, windows, report, w.SERVICE, flow, row.service_totals
+        )
+        row.pair_since, row.pair_until = write_spell(reports, windows, report, w.PAIR, flow, row.pair_totals)
         write_flow(flow, named)
+        named.beside_flood = report.apart
         named.prompted, named.nearby_peers = 0, windows.states[report.slots[w.SOURCE]].steady
         if named.unsolicited or named.is_icmp_error:
             named.prompted = w.peek(windows, w.PAIR, report.reverse_pair, w.PACKETS, tick)

@@ -6,13 +6,15 @@ import numpy as np
 from numba import float32, int32, uint64
 
 from vedette_contracts.features import SCOPES
-from vedette_contracts.records import SECOND, TICK, Added
+from vedette_contracts.records import Added
+from vedette_runtime.hashing import mix
 from vedette_runtime.kernels import Record, inlined, stage
 from vedette_sensor.features import windows as w
+from vedette_sensor.features.ledgers import enter, new_ledgers
 from vedette_sensor.features.rhythm import Events
 from vedette_sensor.flows.conversation import CLIENT, SERVER, closed, established, refused, settle
 from vedette_sensor.flows.table import FlowTable, host_key, pair_key, service_key
-from vedette_sensor.tables.index import mix, prefetch
+from vedette_sensor.tables.index import prefetch
 from vedette_sensor.tables.memory import table
 
 # Reports are made this many at a time, so that their neighbourhoods stay in the processor's cache.
@@ -21,7 +23,6 @@ AIMS_REMEMBERED = 8
 FLOOD_FLOWS = 2000  # in the short range
 # A flood's first flow and turn earn its sources no standing in the tables.
 FLOOD_DISCOUNT = np.float32(2)
-SPELL_ENDS = 60 * SECOND // TICK
 ADDED = len(Added._fields)
 ROWS, FLOWS, ANSWERED, TURNS, PORTS, PAIRS, PACKETS, _, BYTES, _ = range(ADDED)
 REPORT = np.dtype(
@@ -33,6 +34,10 @@ REPORT = np.dtype(
         ("added", "i8", ADDED),
         ("rhythm", "i4"),
         # Thinning
+        ("aim", "i4"),  # the protocol and the port
+        ("mixed", "u1"),
+        ("first", "i8"),
+        ("last", "i8"),
         ("group", "i4"),
         ("members", "i4"),
         ("passed", "i4"),
@@ -50,11 +55,12 @@ class Reports(NamedTuple):
     items: np.ndarray
     counted: np.ndarray  # for each flow, what the windows already hold of it
     delta: np.ndarray
+    ledgers: np.ndarray
 
 
-def new_reports(flows: int) -> Reports:
-    counted = table((flows, w.WIDTH), np.float32)
-    return Reports(table(SLICE, np.int64), table(SLICE, REPORT), counted, table(2 * w.WIDTH, np.float32))
+def new_reports(flows: int, neighbourhoods: int) -> Reports:
+    counted, delta = table((flows, w.WIDTH), np.float32), table(2 * w.WIDTH, np.float32)
+    return Reports(table(SLICE, np.int64), table(SLICE, REPORT), counted, delta, new_ledgers(neighbourhoods))
 
 
 @inlined
@@ -71,6 +77,8 @@ def find_keys(report: Record, flow: Record, seed: int) -> None:
     report.keys[w.SOURCE], report.keys[w.DESTINATION] = source, destination
     report.keys[w.PAIR], report.reverse_pair = pair_key(source, destination), pair_key(destination, source)
     report.keys[w.SERVICE] = service_key(report.keys[w.PAIR], flow.protocol, flow.port[1 - side])
+    report.aim, report.mixed = flow.protocol << 16 | flow.port[1 - side], 0
+    report.first, report.last = flow.first, flow.last
 
 
 @inlined
@@ -110,8 +118,9 @@ def is_flood(report: Record, port: int, windows: w.Windows) -> bool:
 
 @inlined
 def count_report(
-    report: Record, flow: Record, counted: np.ndarray, delta: np.ndarray, windows: w.Windows, tick: int
+    report: Record, flow: Record, counted: np.ndarray, reports: Reports, windows: w.Windows, tick: int
 ) -> None:
+    delta = reports.delta
     for side in range(2):
         report.added[PACKETS + side], report.added[BYTES + side] = flow.new_packets[side], flow.new_bytes[side]
         flow.packets[side] += flow.new_packets[side]
@@ -139,12 +148,15 @@ def count_report(
     discount = FLOOD_DISCOUNT if is_flood(report, flow.port[target], windows) else float32(0)
     for scope in range(4):
         age = w.add(windows, report.slots[scope], report.new[scope], tick, delta, discount)
-        if age >= SPELL_ENDS:
-            windows.states[report.slots[scope]].since = flow.first
         if scope <= w.PAIR:  # a service is one port of the wider scopes, and a pair is one peer
             for span in range(2):
                 delta[span * w.WIDTH + w.PORTS + scope] = 1 - w.faded(windows, age, span)
             report.added[PORTS + scope] = age >= w.LONG_TICKS
+            slot = uint64(report.slots[scope])
+            if discount and report.new[scope]:  # few of a flood's strangers come back, and each would miss the cache
+                windows.states[slot].has_ledger = False
+            else:
+                enter(reports.ledgers[slot], windows.states[slot], scope, age, flow, 1 - target, report.added)
     if report.added[PAIRS]:
         # A sweep walks through a subnet. A client's servers, and a peer's peers, are all over the place.
         subnet = int32(mix(flow.high[target], flow.low[target] >> 8))
@@ -172,6 +184,12 @@ def count_reports(
             prefetch(windows.counts, slot, 0)
             prefetch(windows.counts, slot, 64)
             prefetch(windows.states, slot, 0)
+        victim = report.slots[w.DESTINATION]  # only that of the report before is sure to be in the cache
+        if victim != reports.items[max(position - 1, 0)].slots[w.DESTINATION] or (
+            windows.counts[victim, w.FLOWS] <= FLOOD_FLOWS
+        ):
+            prefetch(reports.ledgers, report.slots[w.SERVICE], 0)
+            prefetch(reports.ledgers, report.slots[w.PAIR], 0)
     for position in range(count):
         slot = reports.due[position] & mask
-        count_report(reports.items[position], flows.flows[slot], reports.counted[slot], reports.delta, windows, tick)
+        count_report(reports.items[position], flows.flows[slot], reports.counted[slot], reports, windows, tick)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vedette_contracts.records import OTHER_DESTINATIONS, OTHER_PORTS, OTHER_SOURCES
 from vedette_runtime.kernels import Record, inlined, stage
 from vedette_sensor.features import windows as w
 from vedette_sensor.features.reports import ADDED, SLICE
@@ -27,6 +28,16 @@ def crowded_slot(report: Record, windows: w.Windows, tick: int) -> int:
     strangers.rows = strangers.rows + 1 if strangers.tick == tick else 1
     strangers.tick = tick
     return len(windows.states) - 1 if strangers.rows > STRANGERS else NONE
+
+
+@inlined
+def carry(carrier: Record, report: Record) -> None:
+    for field in range(ADDED):
+        carrier.added[field] += report.added[field]
+    carrier.first, carrier.last = min(carrier.first, report.first), max(carrier.last, report.last)
+    carrier.mixed |= OTHER_SOURCES * (carrier.keys[w.SOURCE] != report.keys[w.SOURCE])
+    carrier.mixed |= OTHER_DESTINATIONS * (carrier.keys[w.DESTINATION] != report.keys[w.DESTINATION])
+    carrier.mixed |= OTHER_PORTS * (carrier.aim != report.aim)
 
 
 @stage
@@ -58,8 +69,7 @@ def thin(reports: np.ndarray, count: int, windows: w.Windows, tick: int) -> int:
         else:
             report.kept = False
             dropped += 1
-            for field in range(ADDED):
-                reports[leader.carrier].added[field] += report.added[field]
+            carry(reports[leader.carrier], report)
         leader.passed += 1
         if leader.passed == leader.members:
             state.leaders[int(report.familiar)] = 0

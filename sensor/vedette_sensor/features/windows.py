@@ -46,7 +46,8 @@ fade_and_add = fading_sum(WIDTH, float(NEGLIGIBLE))
 
 # `aim` is a source's last new subnet, or a destination's last port; `steady` is how often that has repeated.
 STATE = np.dtype(
-    [("tick", "i8"), ("since", "i8"), ("aim", "i4"), ("steady", "f4"), ("rows", "i4"), ("leaders", "i2", 2)]
+    [("tick", "i8"), ("aim", "i4"), ("steady", "f4"), ("rows", "i4"), ("leaders", "i2", 2), ("has_ledger", "?")],
+    align=True,
 )
 
 

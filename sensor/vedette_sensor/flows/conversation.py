@@ -58,6 +58,11 @@ FLOW = np.dtype(
 
 
 @inlined
+def stamp_of(time: int, flow: Record) -> int:
+    return max(time - flow.offset, 0)
+
+
+@inlined
 def is_opening(packet: Record) -> bool:
     return packet.protocol == TCP and packet.flags & (SYN | ACK) == SYN and not packet.later_fragment
 

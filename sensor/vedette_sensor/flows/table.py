@@ -6,6 +6,7 @@ import numpy as np
 from numba import int64, uint64
 
 from vedette_contracts.records import ICMP, ICMP6, SECOND, TCP
+from vedette_runtime.hashing import mix
 from vedette_runtime.kernels import Record, inlined
 from vedette_sensor.decode.packets import ACK, ICMP_REPLY, RST, SYN
 from vedette_sensor.flows.conversation import CLIENT, FLOW, NOBODY, SERVER, finished, is_opening
@@ -17,7 +18,6 @@ from vedette_sensor.tables.index import (
     WAYS,
     bucket_of,
     find,
-    mix,
     new_index,
     prefetch,
     tag_of,

@@ -62,12 +62,6 @@ def prefetch(_: Any, array: Any, position: Any, offset: Any) -> Any:
 
 
 @inlined
-def mix(key: int, value: int) -> int:
-    product = uint64(key ^ value) * uint64(0x9E3779B97F4A7C15)
-    return int64(product ^ product >> uint64(32))
-
-
-@inlined
 def bucket_of(keys: int, key: int) -> int:
     """`keys` is the number of buckets that the key may fall in: a power of two."""
     return key >> 36 & (keys - 1)

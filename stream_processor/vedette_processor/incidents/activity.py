@@ -1,67 +1,42 @@
-"""How a case unfolded, kept in bounded room, and the picture of it that suits its class."""
+"""How a case unfolded, kept in bounded room for its picture."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-
-from vedette_contracts.classes import BOT, DDOS, DOS, PORT_SCAN
-from vedette_contracts.incident import Picture
 from vedette_contracts.records import SECOND
-from vedette_contracts.timeline import Timeline
-from vedette_processor.incidents.sightings import NO_PORT, Sighting
+from vedette_processor.incidents.cases import BUCKETS, MARKS
+from vedette_runtime.kernels import Record, stage
 
-MOST_MARKS = 96
-
-
-@dataclass
-class Marks:
-    """An even sample of values over time: when it is full, every second one goes."""
-
-    kept: list[tuple[int, float]] = field(default_factory=list)
-    seen: int = 0
-    every: int = 1
-
-    def add(self, time: int, value: float) -> None:
-        if self.seen % self.every == 0:
-            self.kept.append((time, value))
-            if len(self.kept) > MOST_MARKS:
-                self.kept, self.every = self.kept[::2], 2 * self.every
-        self.seen += 1
+SENT, ASKED = range(2)
 
 
-@dataclass
-class Activity:
-    packets: Timeline = field(default_factory=Timeline)
-    requests: Timeline = field(default_factory=Timeline)
-    ports: Marks = field(default_factory=Marks)
-    intervals: Marks = field(default_factory=Marks)
+@stage
+def spread(case: Record, start: int, end: int, packets: int, requests: int) -> None:
+    """Spread the amounts evenly over a time. Buckets double in length as the case grows."""
+    start, end = max(start - case.origin, 0), max(end - case.origin, 0)
+    while end // BUCKETS >= case.step:
+        for series in range(2):
+            amounts = case.amounts[series]
+            for bucket in range(BUCKETS):
+                amounts[bucket] = amounts[2 * bucket] + amounts[2 * bucket + 1] if 2 * bucket < BUCKETS else 0
+        case.step, case.buckets = 2 * case.step, (case.buckets + 1) // 2
+    first, last = int(start / case.step), min(int(end / case.step), BUCKETS - 1)
+    case.buckets = max(case.buckets, last + 1)
+    for bucket in range(first, last + 1):
+        share = 1.0
+        if first != last:
+            share = (min(end, (bucket + 1) * case.step) - max(start, bucket * case.step)) / (end - start)
+        case.amounts[SENT, bucket] += share * packets
+        case.amounts[ASKED, bucket] += share * requests
 
-    def add(self, sighting: Sighting, previous: Sighting) -> None:
-        # Flows report at doubling ages, so what a later row adds happened in the second half of its flow.
-        end = max(sighting.start, sighting.end)
-        start = sighting.start if sighting.added.flows else (sighting.start + end) // 2
-        self.packets.add(start, end, sighting.added.client_packets)
-        if requests := max(sighting.added.requests, sighting.added.flows):
-            self.requests.add(start, end, requests)
-        if sighting.attack == PORT_SCAN and sighting.port != NO_PORT and sighting.added.flows:
-            self.ports.add(sighting.start, sighting.port)
-        if sighting.attack == BOT:
-            gaps = f"{sighting.beat}_gaps"
-            if (visits := sighting.measures[gaps] - previous.measures[gaps]) >= 1 and end > previous.end:
-                self.intervals.add(end, (end - previous.end) / SECOND / visits)
 
-    def picture(self, attack: str, start: int, *, one_port: bool) -> Picture | None:
-        def since_start(times: Iterable[int]) -> list[float]:
-            return [round(max(time - start, 0) / SECOND, 3) for time in times]
-
-        marks = self.intervals if attack == BOT else self.ports if attack == PORT_SCAN and not one_port else Marks()
-        if len(marks.kept) > 1:
-            times, values = zip(*sorted(marks.kept), strict=True)
-            kind = "intervals" if attack == BOT else "ports"
-            return Picture(kind, since_start(times), [round(float(value), 2) for value in values])
-        flood = attack in (DOS, DDOS) or not self.requests.amounts
-        timeline, kind = self.packets if flood else self.requests, "probes" if attack == PORT_SCAN else "requests"
-        if not timeline.amounts:  # a case from a checkpoint that held none
-            return None
-        step = timeline.step / SECOND
-        rates = [float(f"{amount / step:.3g}") for amount in timeline.amounts]
-        return Picture("packets" if flood else kind, since_start(timeline.starts), rates, step)
+@stage
+def mark(case: Record, time: int, value: float) -> None:
+    """Keep an even sample of values over time: when it is full, every second one goes."""
+    if value <= 0 or value == case.last_mark:
+        return
+    if case.marks_kept == MARKS and not case.marks_seen & case.marks_skipped:
+        for place in range(MARKS // 2):
+            case.marks[place, 0], case.marks[place, 1] = case.marks[2 * place, 0], case.marks[2 * place, 1]
+        case.marks_kept, case.marks_skipped = MARKS // 2, 2 * case.marks_skipped + 1
+    if not case.marks_seen & case.marks_skipped:
+        case.marks[case.marks_kept, 0], case.marks[case.marks_kept, 1] = (time - case.origin) / SECOND, value
+        case.marks_kept += 1
+    case.marks_seen, case.last_mark = case.marks_seen + 1, value

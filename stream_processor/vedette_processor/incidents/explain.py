@@ -1,112 +1,180 @@
 """Turns a case into an incident that says what happened, with the values that were measured."""
 
+import hashlib
+import math
+from typing import NamedTuple
+
 import numpy as np
 
-from vedette_contracts.bundle import VOTERS
-from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN
 from vedette_contracts.community_id import community_id
+from vedette_contracts.finding import NO_PORT
 from vedette_contracts.incident import Incident, moment
-from vedette_contracts.records import FRAGMENT, ICMP, ICMP6, SECOND, TCP, UDP, Added, host_address
-from vedette_contracts.wording import count, duration
-from vedette_processor.incidents.cases import Case
+from vedette_contracts.records import (
+    FRAGMENT,
+    ICMP,
+    ICMP6,
+    LATEST_TIME,
+    SECOND,
+    TCP,
+    UDP,
+    Totals,
+    address,
+    joined,
+)
+from vedette_processor.detector import Detector
+from vedette_processor.incidents import cases as c
+from vedette_processor.incidents.activity import ASKED, SENT
+from vedette_processor.incidents.tallies import LOW, WEIGHT, dominant
+from vedette_processor.incidents.totals import EXACT, ROUGH
+from vedette_processor.story import ABOUT, AT_LEAST, EXACTLY, Story
 
-RELATED = 5
-SHOWN_PROTOCOLS: dict[int | None, str] = {TCP: "TCP ", UDP: "UDP ", ICMP: "ICMP ", ICMP6: "ICMP "}
-FILTER_PROTOCOLS = {TCP: "tcp", UDP: "udp"}
-
-
-def reason(case: Case, added: Added, seconds: float, hosts: int) -> str:
-    victim, port, protocol = case.destinations.dominant, case.port, case.protocols.dominant
-    measures, lasting = case.latest.measures, f"in {duration(seconds)}"
-    where = str(host_address(victim)) if victim is not None else count(hosts, "host")
-    service = where if port is None else f"{where} port {port}"
-    if case.attack == PORT_SCAN:
-        tried = (
-            f"tried {count(max(added.ports, len(case.ports.weights)), 'port')} of {where}"
-            if victim is not None
-            else f"probed {service}"
-        )
-        probes = count(max(added.flows, len(case.ports.weights)), "probe")
-        return f"{tried} {lasting}; {added.answered:,} of {probes} accepted"
-    if case.attack in (DOS, DDOS):
-        if protocol == TCP and added.answered and added.client_packets > 2.5 * added.flows:
-            requests = f" with {count(added.requests, 'request')}" if added.requests else ""
-            held = f"; up to {case.most_open:,.0f} open at once" if case.most_open >= 10 else ""
-            return f"opened {count(added.flows, 'connection')}{requests} to {service} {lasting}{held}"
-        packets = count(added.client_packets, f"{SHOWN_PROTOCOLS.get(protocol, '')}packet")
-        unasked = "; they were replies that it never asked for" if measures["unsolicited"] else ""
-        return f"sent {packets} to {service} {lasting}{unasked}"
-    if case.attack == BOT:
-        beat = case.latest.beat
-        period = duration((2 ** min(measures[f"{beat}_gap"], 40) - 1) / 1000)
-        times = count(measures[f"{beat}_gaps"] + 1, "time")
-        sameness = f"{measures['request_repeats']:.0%} of requests repeat a size"
-        return f"checked in with {service} about every {period}, {times}; {sameness}"
-    traffic = f"sent {count(added.requests, 'request')} over {count(max(added.flows, 1), 'connection')}"
-    pattern = "as when guessing passwords" if case.attack == BRUTE_FORCE else "as when probing a site"
-    sameness = f"; {measures['reply_repeats']:.0%} of replies repeat a size" if measures["reply_size"] else ""
-    return f"{traffic} to {service} {lasting}{sameness}, {pattern}"
+RETURNED = ("destination.packets", "destination.bytes", "network.packets", "network.bytes")
+COUNTS = ("vedette.flows", "source.packets", "source.bytes", *RETURNED)
+PORTED, PINGS = {TCP: "tcp", UDP: "udp"}, {ICMP: "icmp", ICMP6: "icmpv6"}
 
 
-def wireshark_filter(case: Case, start: int, end: int) -> str:
-    hosts = dict.fromkeys(
-        host_address(host) for host in (case.sources.dominant, case.destinations.dominant) if host is not None
-    )
-    terms = [f"{'ip' if host.version == 4 else 'ipv6'}.addr == {host}" for host in hosts]
-    if case.port is not None and case.protocols.dominant in FILTER_PROTOCOLS:
-        terms.append(f"{FILTER_PROTOCOLS[case.protocols.dominant]}.port == {case.port}")
-    if len(set(case.offsets or ())) <= 1 or not terms:  # across a step of the clock, no one range holds its packets
-        terms += [f"frame.time_epoch >= {start // SECOND}", f"frame.time_epoch < {end // SECOND + 1}"]
+def id_of(sensor: str, identity: np.ndarray) -> str:
+    *halves, _, port, _, start, flow = identity.tolist()
+    name = sensor, joined(*halves[:2]), joined(*halves[2:]), port, start, flow
+    return hashlib.sha256(repr(name).encode()).hexdigest()[:16]
+
+
+def stamps(case: np.void) -> tuple[int, int]:
+    """Its start and end as the packets have them. If their clock was set back, the start goes back too."""
+    (start, end), (first, latest) = case["span"].tolist(), case["offsets"].tolist()
+    end = min(max(end - latest, 0), LATEST_TIME)
+    return min(max(start - max(first, latest), 0), end), end
+
+
+class End(NamedTuple):
+    only: str | None  # the address that nearly all rows have
+    main: tuple[str, ...]
+    hosts: int
+
+
+def end_of(case: np.void, which: int) -> End:
+    if one := dominant(case, which):
+        return End(only := str(address(*one)), (only,), 1)
+    main = tuple(str(address(high, low)) for high, low, weight in case["tallies"][which].tolist() if weight)
+    # By the pairs that were new to the sensor, or if those are far too few, by how full the sample of pairs is.
+    empty, new = int((case["pairs"] == 0).sum()), int(case["added"][c.PAIRS])
+    sampled = round(c.RECENT_PAIRS * math.log(c.RECENT_PAIRS / max(empty, 1)))
+    return End(None, main, max(new if 2 * new >= sampled else sampled, len(main), 2))
+
+
+def wireshark_filter(hosts: list[str], port: int | None, protocol: int | None, span: tuple[int, int] | None) -> str:
+    terms = [f"{'ipv6' if ':' in host else 'ip'}.addr == {host}" for host in dict.fromkeys(hosts)]
+    if port is not None and protocol in PORTED:
+        # An ICMP error quotes the ports of the packet that it is about.
+        terms += [f"{PORTED[protocol]}.port == {port}", "!icmpv6" if hosts and ":" in hosts[0] else "!icmp"]
+    elif protocol in PINGS:
+        terms.append(PINGS[protocol])
+    if span:
+        first, last = (f"{micro // 10**6}.{micro % 10**6:06}" for micro in (span[0] // 1000, span[1] // 1000 + 1))
+        terms += [f"frame.time_epoch >= {first}", f"frame.time_epoch < {last}"]
     return " && ".join(terms)
 
 
-def explain(case: Case, sensor: str) -> Incident:
-    start, added = case.whole()
-    first_stamp, last_stamp = case.stamps(start)
-    first, source, destination = case.first, case.sources.dominant, case.destinations.dominant
-    sources = 1 if source is not None else max(added.pairs, len(case.sources.weights))
-    destinations = 1 if destination is not None else max(added.pairs, len(case.destinations.weights))
-    votes = np.reshape(case.votes, (len(VOTERS), len(CLASSES))) / case.sightings
+def ballot(case: np.void, voters: list[str]) -> tuple[dict[str, float], dict[str, float], float]:
+    """Each voter's mean vote, its share of the say, and the mean of the votes by those shares."""
+    said = [one for one in zip(voters, case["votes"].tolist(), case["weights"].tolist(), strict=False) if one[2]]
+    whole = sum(weight for _, _, weight in said) or 1
+    votes = {voter: min(round(vote / weight, 3), 1) for voter, vote, weight in said}
+    weights = {voter: round(weight / whole, 3) for voter, _, weight in said}
+    return votes, weights, min(round(sum(vote for _, vote, _ in said) / whole, 3), 1)
+
+
+def service_of(case: np.void) -> tuple[int | None, int | None]:
+    """The port and the protocol that nearly all its rows have."""
+    aim, protocol = dominant(case, c.AIMS), dominant(case, c.PROTOCOLS)
+    if not protocol or protocol[LOW] == FRAGMENT:
+        return None, None
+    return aim[LOW] if aim and aim[LOW] != NO_PORT else None, protocol[LOW]
+
+
+def totals_of(case: np.void) -> Totals:
+    totals = Totals(*case["totals"].tolist())
+    flows = max(totals.flows, 1)  # its flow may have begun before it did
+    ports = 1 if dominant(case, c.AIMS) else max(totals.ports, int((case["tallies"][c.AIMS, :, WEIGHT] > 0).sum()))
+    return totals._replace(flows=flows, answered=min(totals.answered, flows), ports=min(ports, flows))
+
+
+def story_of(case: np.void, detector: Detector, sources: End, victims: End) -> Story:
+    (start, end), (port, protocol) = case["span"].tolist(), service_of(case)
+    # Packets are still to come, or lie outside any one filter.
+    final = case["ended"] and case["offsets"][0] == case["offsets"][1] and not case["fragmented"]
+    origin, marks = (int(case["origin"]) - start) / SECOND, case["marks"][: case["marks_kept"]].astype(float)
+    amounts = case["amounts"][:, : max(case["buckets"], 1)].astype(float)
+    totals = totals_of(case)
+    # Rows that were never suspect have no known time, so what they add is spread evenly.
+    amounts[SENT] += max(totals.source_packets - amounts[SENT].sum(), 0) / amounts.shape[1]
+    return Story(
+        totals,
+        qualifier=EXACTLY if final and case["accuracy"] == EXACT else ABOUT if case["accuracy"] == ROUGH else AT_LEAST,
+        seconds=(end - start) / SECOND,
+        one_source=bool(sources.only),
+        victim=victims.only,
+        hosts=victims.hosts,
+        port=port,
+        protocol=protocol,
+        facts=dict(zip(detector.facts, case["facts"].tolist(), strict=False)),
+        peaks=dict(zip(detector.facts, case["peaks"].tolist(), strict=False)),
+        first_bucket=origin,
+        step=int(case["step"]) / SECOND,
+        packets=amounts[SENT],
+        requests=amounts[ASKED],
+        mark_times=marks[:, 0] + origin,
+        marks=marks[:, 1],
+    )
+
+
+def estimated_in(story: Story) -> tuple[str, ...]:
+    # What a host says of a closed port may come as ICMP errors, which are flows of their own.
+    counts = COUNTS if story.qualifier else () if story.port is not None or story.protocol == TCP else RETURNED
+    return (*counts, *["vedette.sources"] * (not story.one_source), *["vedette.destinations"] * (not story.victim))
+
+
+def explain(case: np.void, detector: Detector, sensor: str, voters: list[str]) -> Incident:
+    sources, victims = end_of(case, c.SOURCES), end_of(case, c.DESTINATIONS)
+    story, span = story_of(case, detector, sources, victims), stamps(case)
+    hosts = [end.only for end in (sources, victims) if end.only]
+    # Across a step of the clock, no one range holds its packets.
+    times = None if hosts and case["offsets"][0] != case["offsets"][1] else span
+    *halves, source_port, destination_port, protocol, _, flow = case["identity"].tolist()
+    votes, weights, confidence = ballot(case, voters)
     return Incident(
-        id=case.id,
-        sequence=case.sequence,
-        closed=case.ended,
-        attack=case.attack,
-        confidence=round(case.confidence / case.sightings, 3),
-        start=moment(first_stamp),
-        end=moment(last_stamp),
-        source=None if source is None else str(host_address(source)),
-        destination=None if destination is None else str(host_address(destination)),
-        sources=sources,
-        destinations=destinations,
-        main_sources=tuple(str(host_address(host)) for host in case.sources.main(RELATED)),
-        main_destinations=tuple(str(host_address(host)) for host in case.destinations.main(RELATED)),
-        port=case.port,
-        protocol=None if case.protocols.dominant == FRAGMENT else case.protocols.dominant,
-        reason=reason(case, added, (case.end - start) / SECOND, destinations),
-        flows=added.flows,
-        source_packets=added.client_packets,
-        destination_packets=added.server_packets,
-        source_bytes=added.client_bytes,
-        destination_bytes=added.server_bytes,
-        votes={
-            voter: round(float(said[CLASSES.index(case.attack)]), 3)
-            for voter, said in zip(VOTERS, votes, strict=True)
-            if said.any()
-        },
-        community_id=community_id(
-            first.protocol,
-            host_address(first.source),
-            first.source_port,
-            host_address(first.destination),
-            first.destination_port,
-        ),
-        filter=wireshark_filter(case, first_stamp, last_stamp),
+        id=id_of(sensor, case["identity"]),
+        sequence=int(case["sequence"]),
+        closed=bool(case["ended"]),
+        attack=detector.name,
+        signature=detector.signature,
+        confidence=confidence,
+        start=moment(span[0]),
+        end=moment(span[1]),
+        source=sources.only,
+        destination=victims.only,
+        sources=sources.hosts,
+        destinations=victims.hosts,
+        main_sources=sources.main,
+        main_destinations=victims.main,
+        port=story.port,
+        protocol=story.protocol,
+        reason=detector.reason(story),
+        flows=story.totals.flows,
+        source_packets=story.totals.source_packets,
+        destination_packets=story.totals.destination_packets,
+        source_bytes=story.totals.source_bytes,
+        destination_bytes=story.totals.destination_bytes,
+        estimated=estimated_in(story),
+        votes=votes,
+        weights=weights,
+        community_id=community_id(protocol, address(*halves[:2]), source_port, address(*halves[2:]), destination_port),
+        filter=wireshark_filter(hosts, story.port, story.protocol if dominant(case, c.AIMS) else None, times),
         sensor=sensor,
-        bundle=case.latest.bundle,
-        first_flow=first.flow,
-        successor=case.successor,
-        allowed=case.allowed,
-        notice=case.notice,
-        picture=case.activity.picture(case.attack, start, one_port=case.port is not None),
+        bundle=case["bundle"].tobytes().rstrip(b"\0").decode(errors="replace"),
+        first_flow=flow,
+        successor=id_of(sensor, case["successor"]) if case["absorbed"] else None,
+        allowed=bool(case["allowed"]),
+        notice=detector.notice(int(case["doubt"]), story),
+        picture=detector.picture(story),
     )

@@ -1,20 +1,21 @@
-"""The Faust app: one agent scores batches, and one keeps incidents. It has no Table and no web server."""
+"""The Faust app: one agent scores batches, and one tracks incidents. It has no Table and no web server."""
 
 import asyncio
 import logging
 import signal
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any
 
 import faust
 from faust.types import TP
 
-from vedette_contracts.bundle import Bundle
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.settings import Settings
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, GROUP, LARGEST_MESSAGE, SUSPECTS, TOPICS
+from vedette_processor.pipeline import warm_up
+from vedette_processor.scoring.scorer import Scorer
 from vedette_processor.worker.allowances import Allowances
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.health import Health
@@ -99,7 +100,7 @@ class Worker:
             await self._guarded(self._consume(stream.events()))
 
         @app.agent(app.topic(SUSPECTS, acks=False))
-        async def keep(stream: faust.StreamT[bytes]) -> None:
+        async def track(stream: faust.StreamT[bytes]) -> None:
             await self._guarded(self._consume(stream.events()))
 
     def end(self, error: BaseException | None = None) -> None:
@@ -204,17 +205,19 @@ class Worker:
             raise RestartError(f"Faust did not start: {error!r}") from None
 
 
-def run_worker(settings: Settings, own: Bundle) -> None:
+def run_worker(settings: Settings, load: Callable[[], Scorer]) -> None:
     """Return after SIGTERM or SIGINT. The caller should then exit at once: Faust's threads may linger."""
     for name in ("aiokafka", "faust", "mode", "kafka", "asyncio"):
         # They log each failed connection, thousands a second. The health thread tells of an outage once.
         logging.getLogger(name).setLevel(logging.CRITICAL + 1)
     broker, metrics = Broker(settings), Metrics()
+    bundles = Bundles(load(), metrics)  # a bad one is refused before the wait for a broker
+    warm_up(bundles.scorer)
     policies, health = Policies(settings.policy), Health(broker, metrics)
     monitoring.serve(settings.metrics, METRICS_PORT, metrics.registry, health.problem)
-    connected = broker.patiently(lambda: (broker.ensure_topics(*TOPICS), Bundles(broker, own, metrics)))
-    assert connected
-    partitions, bundles = connected
+    partitions = broker.patiently(lambda: broker.ensure_topics(*TOPICS))
+    assert partitions
+    broker.patiently(lambda: bundles.follow(broker))
     broker.patiently(lambda: Allowances(broker, policies, metrics))
     health.follow(progress := Progress(broker, bundles, policies, metrics, partitions[CHECKPOINTS]))
 

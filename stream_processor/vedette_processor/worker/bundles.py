@@ -3,9 +3,9 @@
 import logging
 
 from vedette_contracts import bundle
-from vedette_contracts.bundle import Bundle, BundleError
+from vedette_contracts.bundle import BundleError
 from vedette_contracts.topics import MODELS
-from vedette_processor.scoring.scorer import Scorer
+from vedette_processor.scoring.scorer import Scorer, first_sound
 from vedette_processor.worker.metrics import Metrics
 from vedette_runtime.kafka import channel
 from vedette_runtime.kafka.broker import Broker
@@ -15,33 +15,30 @@ log = logging.getLogger(__name__)
 
 
 class Bundles:
-    def __init__(self, broker: Broker, own: Bundle, metrics: Metrics) -> None:
+    def __init__(self, own: Scorer, metrics: Metrics) -> None:
         """Only the models in use are kept loaded."""
-        self.scorer = Scorer(own, broker.settings.thresholds)
-        self._broker, self._own, self._metrics = broker, own, metrics
+        self.scorer, self._own, self._metrics = own, own.bundle, metrics
         self._started = False
-        metrics.bundle.labels(own.id).set(1)
-        follow(broker, MODELS, self._choose)
+        metrics.bundle.labels(own.bundle.id).set(1)
 
-    def _choose(self, records: list[Record]) -> None:
-        """The latest that is sound. If none is, a worker that is starting takes the one promoted before."""
-        name = self._broker.settings.channel
-        for key in [name] if self._started else [name, channel.previous_key(name)]:
-            if any(self._take(record.value) for record in reversed(records) if record.key == key.encode()):
-                break
-        self._started = True
+    def follow(self, broker: Broker) -> None:
+        def choose(records: list[Record]) -> None:
+            """A worker that is running keeps its bundle if the new one is not sound."""
+            first_sound(channel.choices(records, broker.settings.channel, starting=not self._started), self._take)
+            self._started = True
 
-    def _take(self, packed: bytes) -> bool:
+        follow(broker, MODELS, choose)
+
+    def _take(self, packed: bytes) -> None:
         try:
             chosen = bundle.unpack(packed, f"on {MODELS}") if packed else self._own
-            scorer = Scorer(chosen, self._broker.settings.thresholds)
+            if chosen.id == self.scorer.bundle.id:
+                return
+            self.scorer = Scorer(chosen, self.scorer.tuning)
         except BundleError as error:
             self._metrics.refused_bundles.inc()
             log.error("%s; bundle %s stays", error, self.scorer.bundle.id)
-            return False
-        if scorer.bundle.id != self.scorer.bundle.id:
-            self._metrics.bundle.clear()
-            self._metrics.bundle.labels(scorer.bundle.id).set(1)
-            log.info("now using bundle %s", scorer.bundle.id)
-        self.scorer = scorer
-        return True
+            raise
+        self._metrics.bundle.clear()
+        self._metrics.bundle.labels(chosen.id).set(1)
+        log.info("now using bundle %s", chosen.id)

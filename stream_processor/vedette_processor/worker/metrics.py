@@ -6,9 +6,9 @@ from prometheus_client import Counter, Gauge, Histogram
 from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from vedette_contracts.bundle import VOTERS
-from vedette_contracts.classes import ATTACKS, CLASSES
+from vedette_contracts.bundle import CORE
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
+from vedette_processor.detectors import CLASSES, DETECTORS, THRESHOLDS
 from vedette_runtime.monitoring import LATENCY_BUCKETS, new_registry
 
 
@@ -50,8 +50,8 @@ class Metrics:
         self.messages = counter("messages", "Messages taken", "topic")
         self.dead_letters = counter("dead_letters", "Messages that could not be read", "topic")
         self.rows = counter("rows", "Rows scored")
-        self.suspect_rows = counter("suspect_rows", "Rows that the screen did not clear")
-        self.votes = counter("votes", "Each member's first choice on suspect rows", "member", "class")
+        self.suspect_rows = counter("suspect_rows", "Rows that the first stage did not clear")
+        self.votes = counter("votes", "Each member's first choice on the suspect rows that it heard", "member", "class")
         self.disagreements = counter(
             "disagreements", "Suspect rows where a member differed from the consensus", "member"
         )
@@ -63,7 +63,10 @@ class Metrics:
         self.alerts = counter("alerts", "Alerts sent: openings, updates and closings")
         self.repeats = counter("repeated_messages", "Messages skipped because the state already held them")
         self.gaps = counter("sequence_gaps", "Messages missing from a sensor's sequence")
-        self.evicted_cases = counter("evicted_cases", "Cases pushed out of a full tracker")
+        self.evicted_cases = counter("evicted_cases", "Cases pushed out because their class had too many")
+        self.name_clashes = counter(
+            "name_clashes", "Times that two running sensors took turns under one name", "site", "sensor"
+        )
         self.policy_refusals = counter("policy_refusals", "Times that a changed policy or an allow rule was refused")
         self.allowances = gauge("allow_rules", "Allow rules from the triage page that hold")
         self.lag = gauge("lag_messages", "Messages waiting in this worker's partitions", "topic")
@@ -89,10 +92,10 @@ class Metrics:
             self.dead_letters.labels(topic)
         for stage in ("queue", "score", "keep", "checkpoint"):
             self.stage_seconds.labels(stage)
-        for attack in ATTACKS:
+        for attack in DETECTORS:
             for outcome in self.outcomes.values():
                 outcome.labels(attack)
-        for member in VOTERS:
+        for member in (*CORE, *THRESHOLDS):
             self.disagreements.labels(member)
             for name in CLASSES:
                 self.votes.labels(member, name)

@@ -8,7 +8,7 @@ from functools import partial
 
 from confluent_kafka import KafkaError, KafkaException
 
-from vedette_contracts.topics import DEAD_LETTER
+from vedette_contracts.topics import CHECKPOINTS, DEAD_LETTER
 from vedette_contracts.wire import Message
 from vedette_processor.worker.metrics import Metrics
 from vedette_runtime.kafka.broker import Broker, BrokerAwayError
@@ -33,8 +33,9 @@ class Outputs:
         self._sent += 1
         self._undelivered[self._sent] = None
         done = partial(self._done, self._sent, topic)
+        value = None if topic == CHECKPOINTS and not message.value else message.value  # null deletes a compacted key
         try:
-            self._producer.produce(topic, message.value, key, partition, on_delivery=done, headers=message.headers)
+            self._producer.produce(topic, value, key, partition, on_delivery=done, headers=message.headers)
         except (KafkaException, BufferError) as error:
             raise BrokerAwayError(f"cannot write to {topic}: {error}") from None
 

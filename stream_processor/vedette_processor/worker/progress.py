@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 from vedette_contracts import wire
 from vedette_contracts.topics import CHECKPOINTS, FLOWS, SUSPECTS
 from vedette_contracts.wire import UnreadableError
+from vedette_processor.pipeline import Pipeline
 from vedette_processor.worker import checkpoints
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.checkpoints import Checkpoint
 from vedette_processor.worker.metrics import Metrics
 from vedette_processor.worker.outputs import Outputs
 from vedette_processor.worker.scoring import Scoring
+from vedette_processor.worker.state import SiteState
 from vedette_processor.worker.tracking import Tracking
 from vedette_runtime.kafka.broker import Broker
 from vedette_runtime.kafka.offsets import Partition, committed, earliest
@@ -44,12 +46,14 @@ class Progress:
         self.cursors: dict[Partition, Cursor] = {}
         self._broker, self._policies, self._metrics = broker, policies, metrics
         self._checkpoint_partitions = checkpoint_partitions
+        self._detectors = bundles.scorer.tuning.detectors
         self._scoring = Scoring(bundles, self.outputs, metrics)
         self._taken = {topic: metrics.messages.labels(topic) for topic in (FLOWS, SUSPECTS)}
         self._seconds = {FLOWS: metrics.stage_seconds.labels("score"), SUSPECTS: metrics.stage_seconds.labels("keep")}
 
-    def _tracking(self, site: str, saved: Checkpoint | None = None) -> Tracking:
-        return Tracking(site, self._policies, self.outputs, self._metrics, saved, self._broker.settings.notices)
+    def _tracking(self, site: str) -> Tracking:
+        pipeline = Pipeline(site, detectors=self._detectors, sampling=True, notices=self._broker.settings.notices)
+        return Tracking(site, pipeline, self._policies, self.outputs, self._metrics)
 
     def release(self) -> None:
         for cursor in self.cursors.values():
@@ -58,31 +62,29 @@ class Progress:
         self.cursors = {}
 
     async def restore(self, partitions: list[Partition]) -> dict[Partition, Cursor]:
-        """A frozen worker may have written an old checkpoint over a newer one. Reading on from it mends that.
+        """A checkpoint may be behind the committed offset, and reading on from it mends that.
 
         What is read again counts as not secured, so the mended state is stored even if no message follows.
         """
         starts = await asyncio.to_thread(committed, self._broker, partitions) if partitions else {}
         cursors = {partition: Cursor(start, start, start) for partition, start in starts.items()}
-        for record in await asyncio.to_thread(self._latest_checkpoints, partitions):
-            try:
-                saved = checkpoints.decode(record.value, record.headers)
-            except UnreadableError as error:
-                self.outputs.set_aside(record, error)
-                continue
+        unreadable: list[tuple[Record, object]] = []
+        for saved, keys in await asyncio.to_thread(self._checkpoints, partitions, unreadable):
             if cursor := cursors.get(Partition(SUSPECTS, saved.partition)):
-                site = record.key.decode(errors="replace")
-                cursor.sites[site] = self._tracking(site, saved)
+                cursor.sites[saved.site] = site = self._tracking(saved.site)
+                site.resume(saved, keys)
                 cursor.next = cursor.secured = min(cursor.next, saved.offset)
+        for record, reason in unreadable:
+            self.outputs.set_aside(record, reason)
         return cursors
 
-    def _latest_checkpoints(self, partitions: list[Partition]) -> list[Record]:
-        ours = {number % self._checkpoint_partitions for topic, number in partitions if topic == SUSPECTS}
-        records = read(self._broker, {Partition(CHECKPOINTS, number): 0 for number in ours}) if ours else ()
-        latest: dict[tuple[bytes, bytes | None, bytes | None], Record] = {}
-        for record in records:
-            latest[record.key, record.headers.get("partition"), record.headers.get("format")] = record
-        return list(latest.values())
+    def _checkpoints(
+        self, partitions: list[Partition], unreadable: list[tuple[Record, object]]
+    ) -> list[tuple[SiteState, list[str]]]:
+        ours = {number for topic, number in partitions if topic == SUSPECTS}
+        starts = {Partition(CHECKPOINTS, number % self._checkpoint_partitions): 0 for number in ours}
+        records = read(self._broker, starts) if ours else ()
+        return list(checkpoints.restored(records, ours, lambda *refusal: unreadable.append(refusal)))
 
     async def catch_up(self, partition: Partition, cursor: Cursor, stop: int) -> None:
         """Take the messages before `stop` that the stream will not bring."""
@@ -128,14 +130,16 @@ class Progress:
         reached = {partition: cursor.next for partition, cursor in cursors.items() if cursor.next > cursor.secured}
         with self._metrics.stage_seconds.labels("checkpoint").time():
             saved = [
-                (name, site.checkpoint(partition.number, offset), partition.number % self._checkpoint_partitions)
+                (site.checkpoint(partition.number, offset), partition.number % self._checkpoint_partitions)
                 for partition, offset in reached.items()
-                for name, site in cursors[partition].sites.items()
+                for site in cursors[partition].sites.values()
             ]
         await self.outputs.delivered()
-        if self.cursors is not cursors:
-            return {}
-        for name, message, number in saved:
-            self.outputs.send(CHECKPOINTS, name, message, number)
-        await self.outputs.delivered()
+        for part in range(len(Checkpoint._fields)):
+            if self.cursors is not cursors:
+                return {}
+            for checkpoint, number in saved:
+                for key, message in checkpoint[part].items():
+                    self.outputs.send(CHECKPOINTS, key, message, number)
+            await self.outputs.delivered()
         return reached if self.cursors is cursors else {}

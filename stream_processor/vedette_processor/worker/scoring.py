@@ -5,11 +5,9 @@ import time
 import numpy as np
 
 from vedette_contracts import wire
-from vedette_contracts.bundle import VOTERS
-from vedette_contracts.classes import CLASSES
 from vedette_contracts.topics import SUSPECTS
 from vedette_processor.scoring.drift import RecentRows
-from vedette_processor.scoring.scorer import Suspects
+from vedette_processor.scoring.suspects import ABSTAINED, Suspects
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.messages import encode_suspects
 from vedette_processor.worker.metrics import Metrics
@@ -36,16 +34,17 @@ class Scoring:
         self._queue_seconds.observe(max(time.time() - record.time, 0))
         self._recent.add(batch.features)
         self._metrics.rows.inc(len(batch.rows))
-        if len(suspects.votes):
+        if len(suspects.batch.rows):
             self._count_votes(suspects)
 
     def _count_votes(self, suspects: Suspects) -> None:
-        metrics, choices, verdicts = self._metrics, suspects.votes.argmax(axis=2), suspects.confidence.argmax(axis=1)
+        metrics, verdicts = self._metrics, suspects.verdicts.attack
+        assert suspects.choices is not None
         metrics.suspect_rows.inc(len(verdicts))
-        for member, every, voted in zip(VOTERS, choices.T, suspects.votes.sum(axis=2).T > 0, strict=True):
-            chosen = every[voted]
+        for member, choices in zip(suspects.voters, suspects.choices.T, strict=True):
+            chosen = choices[voted := choices != ABSTAINED]
             if differing := np.count_nonzero(chosen != verdicts[voted]):
                 metrics.disagreements.labels(member).inc(int(differing))
-            for name, votes in zip(CLASSES, np.bincount(chosen).tolist(), strict=False):
+            for name, votes in zip(suspects.classes, np.bincount(chosen).tolist(), strict=False):
                 if votes:
                     metrics.votes.labels(member, name).inc(votes)

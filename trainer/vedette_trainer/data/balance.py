@@ -3,7 +3,7 @@
 import numpy as np
 from imblearn.over_sampling import SMOTE, RandomOverSampler
 
-from vedette_contracts.classes import CLASSES
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.examples import Examples
 
 

@@ -9,17 +9,16 @@ from vedette_contracts import manifest
 from vedette_contracts.classes import BENIGN
 from vedette_contracts.labels import Sequence
 from vedette_contracts.manifest import Entry
-from vedette_contracts.records import Batch
+from vedette_contracts.records import concatenated
 from vedette_contracts.wording import count
 from vedette_processor.scoring.scorer import Scorer
-from vedette_processor.scoring.stages import focused
 from vedette_sensor.inputs.capture import check_readable
 from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
 from vedette_trainer.data.examples import Examples, covered, meter_capture
 
 Report = Callable[[str], None]
-# Rows that the screen nearly passes are kept too, since a candidate might pass them.
+# Rows that the first stage nearly passes are kept too, since a candidate might pass them.
 NEARLY = 0.1
 MOST_SEQUENCE_ROWS = 200_000
 TAUGHT_SHARE = 0.75
@@ -51,15 +50,11 @@ def sequences_of(entry: Entry, scorer: Scorer) -> list[Sequence]:
     """Of each benign pair's suspect rows, the last quarter is held out."""
     parts = []
     for batch in Reading([entry.path], Meter(), Examined()):
-        suspect = scorer.voters.screened(focused(batch.features), NEARLY * (entry.label == BENIGN), scorer.limits).rows
-        parts.append(batch.only(suspect[covered(batch.rows[suspect], batch.features[suspect], entry)]))
+        suspect = scorer.first_stage(scorer.view_of(batch.features), NEARLY * (entry.label == BENIGN)).rows
+        parts.append(batch.only(suspect[covered(batch.only(suspect), entry)]))
         if sum(len(part.rows) for part in parts) > MOST_SEQUENCE_ROWS:
             break
-    whole = Batch(
-        np.concatenate([part.rows for part in parts]),
-        np.concatenate([part.features for part in parts]),
-        parts[-1].clock,
-    )
+    whole = concatenated(parts)
     late = np.zeros(len(whole.rows), bool)
     pairs = np.unique(whole.rows["client_low"] * 31 + whole.rows["server_low"], return_inverse=True)[1]
     for pair in np.flatnonzero(np.bincount(pairs) >= 20) if entry.label == BENIGN else ():

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, CLASSES, WEB_ATTACK
+from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, WEB_ATTACK
 from vedette_contracts.features import COLUMN
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.examples import Examples
 
 SHARE = 0.3

@@ -6,26 +6,20 @@ from datetime import timedelta
 
 import numpy as np
 
-from vedette_contracts.classes import BENIGN, BOT, BRUTE_FORCE, CLASSES, DDOS, DOS, PORT_SCAN, WEB_ATTACK
-from vedette_contracts.features import COLUMN, FEATURES
+from vedette_contracts.classes import BENIGN
+from vedette_contracts.features import FEATURES
 from vedette_contracts.incident import EPOCH
 from vedette_contracts.manifest import Entry, Networks
-from vedette_contracts.records import Added, halves
+from vedette_contracts.records import Added, Batch, from_attackers_side, halves
+from vedette_processor.detectors import CLASSES, DETECTORS
 from vedette_processor.scoring.scaling import Scaler
+from vedette_processor.scoring.stages import focused
 from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
 
 UNLABELLED = -1
-# An attack is evident once it has this many flows, or turns, or packets. One login is not password guessing,
-# so its first rows are taught as benign, and the next few not at all: the models must look at the neighbours.
-EVIDENT = {
-    PORT_SCAN: (12, np.inf, np.inf),
-    DOS: (70, 400, 1200),
-    DDOS: (50, np.inf, np.inf),
-    BRUTE_FORCE: (7, 36, np.inf),
-    WEB_ATTACK: (34, 40, np.inf),
-    BOT: (9, 18, np.inf),
-}
+# One login is not password guessing. Until an attack has its detector's evident size, its first rows are taught as
+# benign, and the next few not at all: the models must look at the neighbours.
 STILL_ORDINARY = 0.35
 MEASURES = [Added._fields.index(name) for name in ("flows", "requests", "client_packets")]
 # No capture may drown the others. A long one gets this many rows, and one more for each hundred it has.
@@ -64,12 +58,10 @@ def inside(rows: np.ndarray, side: str, networks: Networks) -> np.ndarray:
     return found
 
 
-def covered(rows: np.ndarray, features: np.ndarray, entry: Entry) -> np.ndarray:
-    chosen = np.ones(len(rows), bool)
+def covered(batch: Batch, entry: Entry) -> np.ndarray:
+    rows, chosen = from_attackers_side(batch), np.ones(len(batch.rows), bool)
     if entry.label != BENIGN:
-        asked = inside(rows, "client", entry.sources) & inside(rows, "server", entry.destinations)
-        unasked = inside(rows, "server", entry.sources) & inside(rows, "client", entry.destinations)
-        chosen = np.where(features[:, COLUMN["unsolicited"]] > 0, unasked, asked)
+        chosen = inside(rows, "client", entry.sources) & inside(rows, "server", entry.destinations)
     if entry.start:
         chosen &= rows["end"] // 1000 >= (entry.start - EPOCH) // timedelta(microseconds=1)
     if entry.end:
@@ -86,13 +78,14 @@ class Labeller:
         benign_background = any(entry.background == BENIGN for entry in entries)
         self._default = CLASSES.index(BENIGN) if benign_background else UNLABELLED
 
-    def label(self, rows: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def label(self, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
         """Each row's label, and its weight in the sample: an attack's early rows matter most."""
+        rows = batch.rows
         labels, weights = np.full(len(rows), self._default), np.ones(len(rows))
         for entry, totals in zip(self._entries, self._totals, strict=True):
-            chosen = np.flatnonzero(covered(rows, features, entry))
-            labels[chosen] = CLASSES.index(entry.label)
-            if entry.label == BENIGN or not len(chosen):
+            chosen = np.flatnonzero(covered(batch, entry))
+            labels[chosen] = CLASSES.index(entry.label) if entry.label in CLASSES else UNLABELLED
+            if entry.label == BENIGN or not len(chosen) or not (evident := DETECTORS[entry.label].evident):
                 continue
             added = rows["added"][chosen]
             added[:, MEASURES[-1]] = added[:, MEASURES[-1] : MEASURES[-1] + 2].max(axis=1)  # from either end
@@ -100,7 +93,7 @@ class Labeller:
             totals[:] = running[-1]
             # A row's windows already hold all of its tick.
             end_of_tick = np.searchsorted(rows["clock"][chosen], rows["clock"][chosen], "right") - 1
-            progress = (running[end_of_tick] / EVIDENT[entry.label]).max(axis=1)
+            progress = (running[end_of_tick] / [amount or np.inf for amount in evident[: len(MEASURES)]]).max(axis=1)
             labels[chosen[progress < 1]] = UNLABELLED
             labels[chosen[progress < STILL_ORDINARY]] = CLASSES.index(BENIGN)
             weights[chosen] = np.maximum(progress, 1) ** -0.5
@@ -119,9 +112,9 @@ def meter_capture(entries: list[Entry], seed: int, examined: Examined) -> Exampl
     labeller, sample, draws = Labeller(entries), Examples.joined([]), np.empty(0)
     seen = np.zeros(len(CLASSES), int)
     for batch in Reading([entries[0].path], Meter(), examined):
-        labels, weights = labeller.label(batch.rows, batch.features)
+        labels, weights = labeller.label(batch)
         seen += np.bincount(labels[labels != UNLABELLED], minlength=len(CLASSES))
-        sample = Examples.joined([sample, Examples(batch.features, labels)])
+        sample = Examples.joined([sample, Examples(focused(batch.features), labels)])
         draws = np.concatenate([draws, rng.exponential(1 / weights)])
         sample, draws = first_of_each_label(sample, draws, np.full(len(CLASSES), MOST_ROWS_PER_LABEL))
     return first_of_each_label(sample, draws, ROWS_PER_LABEL + seen // 100)[0]

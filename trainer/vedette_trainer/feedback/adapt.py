@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from vedette_contracts.bundle import NETWORK, PREFILTER
-from vedette_contracts.classes import BENIGN, BOT, CLASSES
+from vedette_contracts.classes import BENIGN, BOT
 from vedette_contracts.labels import Outcome, Sequence
 from vedette_contracts.wording import count
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.scorer import Scorer
 from vedette_processor.scoring.stages import focused
 from vedette_trainer.data.datasets.table import FlowTable
@@ -26,7 +27,7 @@ class Plan(NamedTuple):
     whole: bool  # refit the ensemble too
 
 
-# The gentlest goes first. The network alone can clear a false incident, since it is the screen.
+# The gentlest goes first. The network alone can clear a false incident, since it is the first stage.
 PLANS = (Plan(0.04, whole=False), Plan(0.04, whole=False), Plan(0.12, whole=False), Plan(0.06, whole=True))
 # Polling and check-ins differ so little that a poller's lesson spills onto the nearest beacons, so later candidates are
 # reminded of what was harmed. Labels that first harm another class, or harm more than this, get no help past the gate.
@@ -55,7 +56,7 @@ def lessons(sequences: list[Sequence], rows: int, rng: np.random.Generator) -> E
 def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report: Callable[[str], None]) -> Outcome:
     """Every candidate starts from `base`, so a label that was withdrawn leaves no trace in the next one."""
     offers = {one.name: allow_rules(one, incumbent) for one in material.labelled}
-    labelled = [one for one in material.labelled if not offers[one.name]]
+    labelled = [one for one in material.labelled if not offers[one.name] and one.label in CLASSES]
     gate = Gate(incumbent, material.replay_set.sequences, labelled)
     outcome = Outcome(
         "",
@@ -73,7 +74,7 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
         start.take(flow_only.fit(material.flows, seed, report))
     attacks = [focused(one.batch.features) for one in taught if one.label != BENIGN]
     attacks.append(material.captures.features[material.captures.labels > 0])
-    if any(base.voters.screened(rows, 1, {}).prefiltered < len(rows) for rows in attacks):
+    if any(base.voters.first_stage(rows, 1).prefiltered < len(rows) for rows in attacks):
         start.stored.pop(PREFILTER, None)  # it would hide the very rows that are to be learned
     known = Examples.joined([sets[TRAIN], material.captures])
     reminders: list[Sequence] = []
@@ -88,9 +89,12 @@ def adapt(base: Scorer, incumbent: Scorer, material: Material, seed: int, report
         )
         metrics = start.metrics | {"labelled_sequences": len(taught)}
         candidate = assemble(
-            replace(start, stored=start.stored | stored, metrics=metrics), sets[VALIDATION], sets[TEST], seed
+            replace(start, stored=start.stored | stored, metrics=metrics),
+            sets[VALIDATION],
+            sets[TEST],
+            seed,
+            incumbent.tuning,
         )
-        candidate.limits = incumbent.limits
         verdict = gate.judge(candidate)
         outcome.steps += [
             f"candidate {candidate.bundle.id} is {'refused' if verdict.objections else 'passed'}: {verdict}"

@@ -6,25 +6,39 @@ from vedette_contracts.classes import BENIGN
 from vedette_contracts.incident import Incident, final_states
 from vedette_contracts.labels import Sequence
 from vedette_contracts.policy import Policy
-from vedette_contracts.thresholds import THRESHOLDS
 from vedette_contracts.wording import count
-from vedette_processor.pipeline import Site
+from vedette_processor.detectors import THRESHOLDS
+from vedette_processor.pipeline import Pipeline, Stream
 from vedette_processor.scoring.scorer import Scorer
 
 NAMED_IN_A_REFUSAL = 3
-NO_POLICY = Policy()
+NO_POLICY, KEEN, WARY = Policy(), Policy(sensitivity="high"), Policy(sensitivity="low")
 PROMOTED, REFUSED, UNCHANGED, FAILED = OUTCOMES = ("promoted", "refused", "unchanged", "failed")
 
 
 def replay(sequence: Sequence, scorer: Scorer, policy: Policy = NO_POLICY) -> list[Incident]:
-    site = Site("gate")
-    return final_states(site.observe("gate", scorer.score(sequence.batch), policy) + site.finish("gate", policy))
+    pipeline, stream = Pipeline("gate", scorer, live=False), Stream("gate")
+    pipeline.policy = policy
+    return final_states(pipeline.step(sequence.batch, stream) + pipeline.finish(stream))
 
 
 def mistakes(sequence: Sequence, scorer: Scorer, policy: Policy = NO_POLICY) -> int:
     """Each incident in benign rows, or one if an attack is not named."""
     found = replay(sequence, scorer, policy)
     return len(found) if sequence.label == BENIGN else int(all(one.attack != sequence.label for one in found))
+
+
+def grades(sequence: Sequence, scorer: Scorer) -> tuple[int, ...]:
+    """Its mistakes at the sensitivity that is hardest for this sequence, at the normal one, and at the easiest."""
+    policies = (KEEN, NO_POLICY, WARY) if sequence.label == BENIGN else (WARY, NO_POLICY, KEEN)
+    return tuple(mistakes(sequence, scorer, policy) for policy in policies)
+
+
+def is_harmed(sequence: Sequence, known: tuple[int, ...], candidate: Scorer) -> bool:
+    """A sequence on the very edge would fail every other candidate by chance, so it must slip by a whole grade."""
+    if (normal := mistakes(sequence, candidate)) <= known[1]:
+        return False
+    return normal > known[0] or grades(sequence, candidate)[2] > known[1]
 
 
 def allow_rules(sequence: Sequence, scorer: Scorer) -> list[str]:
@@ -58,14 +72,14 @@ class Verdict:
 class Gate:
     def __init__(self, incumbent: Scorer, validation: list[Sequence], labelled: list[Sequence]) -> None:
         self._validation, self._labelled = validation, labelled
-        self._known = [mistakes(sequence, incumbent) for sequence in validation]
+        self._known = [grades(sequence, incumbent) for sequence in validation]
         self.before = [mistakes(sequence, incumbent) for sequence in labelled]
 
     def judge(self, candidate: Scorer) -> Verdict:
         after = [mistakes(sequence, candidate) for sequence in self._labelled]
         verdict = Verdict(sum(self.before), sum(after))
         verdict.harmed = [
-            one for one, known in zip(self._validation, self._known, strict=True) if mistakes(one, candidate) > known
+            one for one, known in zip(self._validation, self._known, strict=True) if is_harmed(one, known, candidate)
         ]
         worse = verdict.harmed + [
             one for one, was, now in zip(self._labelled, self.before, after, strict=True) if now > was

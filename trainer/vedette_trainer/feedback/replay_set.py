@@ -1,6 +1,6 @@
 """A compact sample of what a bundle learned from, so that it can be retrained with no captures at hand.
 
-Features are stored as one byte each. Addresses are replaced by serial numbers, and times start at zero.
+Features are stored as one byte each. Addresses are replaced by serial numbers, and times start at one second.
 """
 
 import io
@@ -11,26 +11,23 @@ from pathlib import Path
 import numpy as np
 
 from vedette_contracts.bundle import Input
-from vedette_contracts.classes import BENIGN, CLASSES
+from vedette_contracts.classes import BENIGN
 from vedette_contracts.labels import Sequence
 from vedette_contracts.manifest import Entry
-from vedette_contracts.policy import Policy
-from vedette_contracts.records import IPV4_PREFIX, ROW, Batch
+from vedette_contracts.records import IPV4_PREFIX, LATEST_TIME, ROW, SECOND, Batch
 from vedette_contracts.wire import TIMES
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.scaling import Scaler
 from vedette_processor.scoring.scorer import Scorer
 from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
 from vedette_trainer.data.examples import Examples, covered
 from vedette_trainer.data.splits import TEST, TRAIN, VALIDATION
-from vedette_trainer.feedback.gate import mistakes
 
 ROWS = {TRAIN: 60_000, VALIDATION: 6000, TEST: 6000}
 SEQUENCES = {BENIGN: 200} | dict.fromkeys(CLASSES[1:], 40)
 SEQUENCE_ROWS = 60
 MOST_METERED = 20_000
-# A sequence that passes only narrowly would fail every other candidate by chance.
-STRICT = {True: Policy(sensitivity="high"), False: Policy(sensitivity="low")}
 
 
 @dataclass
@@ -58,9 +55,9 @@ def anonymous(rows: np.ndarray) -> np.ndarray:
         IPV4_PREFIX + 1 + np.unique(hosts, axis=0, return_inverse=True)[1].reshape(2, -1)
     )
     rows["client_high"] = rows["server_high"] = rows["client_port"] = rows["flow"] = 0
-    zero = min(rows[name].min() for name in TIMES)
+    zero = min(rows[name][rows[name] > 0].min(initial=LATEST_TIME) for name in TIMES) - SECOND
     for name in TIMES:
-        rows[name] = (rows[name] - zero) // 10**7 * 10**7
+        rows[name] = np.maximum(rows[name] - zero, 0) // 10**7 * 10**7  # a time of 0 means none
     return rows
 
 
@@ -68,11 +65,11 @@ def sequence_of(entry: Entry, scorer: Scorer) -> Sequence | None:
     """An attack's first suspect rows, or the benign rows that come nearest to one."""
     rows, features = np.empty(0, ROW), Examples.joined([]).features
     for batch in Reading([entry.path], Meter(), Examined()):
-        own = covered(batch.rows, batch.features, entry)
+        own = covered(batch, entry)
         rows, features = np.concatenate([rows, batch.rows[own]]), np.concatenate([features, batch.features[own]])
         if len(rows) > MOST_METERED:
             break
-    calm = benign_share(scorer, features)
+    calm = benign_share(scorer, scorer.view_of(features))
     chosen = np.sort(np.argsort(calm if entry.label == BENIGN else calm > 0.5, kind="stable")[:SEQUENCE_ROWS])
     if not len(chosen):
         return None
@@ -81,10 +78,11 @@ def sequence_of(entry: Entry, scorer: Scorer) -> Sequence | None:
 
 
 def gather(sets: dict[str, Examples], held_out: list[Entry], scorer: Scorer, seed: int) -> ReplaySet:
+    """Sequences are drawn by lot, whether or not the bundle gets them right."""
     rng, sequences, room = np.random.default_rng(seed), [], dict(SEQUENCES)
     for entry in (held_out[place] for place in rng.permutation(len(held_out))):
-        sequence = sequence_of(entry, scorer) if room[entry.label] else None
-        if sequence and not mistakes(sequence, scorer, STRICT[entry.label == BENIGN]):
+        sequence = sequence_of(entry, scorer) if room.get(entry.label) else None
+        if sequence:
             sequences.append(sequence)
             room[entry.label] -= 1
     return ReplaySet(
@@ -101,6 +99,7 @@ def pack(replay_set: ReplaySet, scaler: Scaler) -> bytes:
     rows = np.concatenate([np.empty(0, ROW), *(batch.rows for batch in batches)])
     about = {
         "inputs": [one.model_dump() for one in scaler.inputs],
+        "classes": CLASSES,
         "sequences": [(one.name, one.label, len(one.batch.rows)) for one in replay_set.sequences],
     }
     arrays = {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)} | {
@@ -120,7 +119,8 @@ def read(path: Path) -> ReplaySet:
         about = json.loads(arrays["about"].tobytes())
         scaler = Scaler([Input(**one) for one in about["inputs"]])
         features = {name: scaler.unscale(arrays[name].T / 255) for name in (*ROWS, "sequences")}
-        sets = {split: Examples(features[split], arrays[f"{split}_labels"].astype(np.int64)) for split in ROWS}
+        labels = np.array([CLASSES.index(name) for name in about["classes"]])
+        sets = {split: Examples(features[split], labels[arrays[f"{split}_labels"]]) for split in ROWS}
         rows = np.zeros(len(features["sequences"]), ROW)
         for name in (name for name in arrays if name.startswith("row_")):
             rows[name.removeprefix("row_")] = arrays[name]

@@ -11,6 +11,7 @@ from vedette_contracts.errors import VedetteError
 from vedette_contracts.labels import Outcome
 from vedette_contracts.manifest import Entry
 from vedette_processor.scoring.scorer import Scorer
+from vedette_processor.tuning import UNTUNED, Tuning
 from vedette_store.history import History
 
 
@@ -19,7 +20,7 @@ class Sources:
     base: bytes
     replay_set: Path
     history: Path
-    limits: dict[str, float] = field(default_factory=dict)
+    tuning: Tuning = UNTUNED
     flows: list[Path] = field(default_factory=list)
     captures: list[Entry] = field(default_factory=list)
 
@@ -36,7 +37,7 @@ def work(sources: Sources, incumbent: bytes, seed: int, pipe: Connection) -> Non
 
     try:
         base, current = (
-            Scorer(bundle.unpack(packed or sources.base, "in use"), sources.limits) for packed in (b"", incumbent)
+            Scorer(bundle.unpack(packed or sources.base, "in use"), sources.tuning) for packed in (b"", incumbent)
         )
         rows = [rows for _, rows in captures.metered(sources.captures, seed, pipe.send)] if sources.captures else []
         labelled = History(sources.history).labelled() + [

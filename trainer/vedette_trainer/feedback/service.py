@@ -10,7 +10,7 @@ from prometheus_client import Counter, Gauge
 from vedette_contracts import bundle
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.labels import Outcome
-from vedette_processor.scoring.scorer import first_usable
+from vedette_processor.scoring.scorer import first_sound
 from vedette_runtime import monitoring
 from vedette_runtime.kafka import channel
 from vedette_runtime.kafka.broker import Broker
@@ -112,7 +112,7 @@ class Trainer:
     def _begin(self, archivist: Archivist) -> None:
         archivist.catch_up()
         self._running = Retraining(
-            self._sources, first_usable(*channel.promoted(self._broker)), self._history.last_label
+            self._sources, first_sound(channel.stored_choices(self._broker)), self._history.last_label
         )
         self.asked.clear()
         log.info("retraining, with %d labelled incidents", self._history.one("select count(*) from verdicts"))
@@ -143,7 +143,7 @@ class Trainer:
         return outcome
 
     def _promote(self, running: Retraining, packed: bytes) -> bool:
-        current = first_usable(*channel.promoted(self._broker))
+        current = first_sound(channel.stored_choices(self._broker))
         if current == running.incumbent:
             channel.promote(self._broker, packed, current)
         return current in (running.incumbent, packed)

@@ -6,12 +6,15 @@ from typing import Any
 import numpy as np
 
 from vedette_contracts import bundle
-from vedette_contracts.bundle import ENSEMBLE, FLOW_ONLY, VOTERS, Bundle, Consensus, Description, Inputs, Probe
+from vedette_contracts.bundle import ENSEMBLE, FLOW_ONLY, Bundle, Consensus, Description, Inputs, Probe
+from vedette_contracts.errors import VedetteError
 from vedette_contracts.features import COLUMN
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.consensus import join
 from vedette_processor.scoring.drift import profile_of
 from vedette_processor.scoring.scorer import Scorer
 from vedette_processor.scoring.voters import Voters
+from vedette_processor.tuning import UNTUNED, Tuning
 from vedette_trainer.data.balance import equal_sample
 from vedette_trainer.data.examples import Examples
 from vedette_trainer.models.calibration import fit_consensus, log_loss
@@ -32,6 +35,8 @@ class Draft:
     @classmethod
     def of(cls, base: Bundle) -> "Draft":
         was = base.description
+        if was.classes != CLASSES:
+            raise VedetteError(f"bundle {base.id} has other classes than this version learns: adapt the shipped one")
         kept = {name: was.metrics[name] for name in ("flow_only", "rows", "captures") if name in was.metrics}
         return cls(dict(base.models), was.inputs, was.consensus, kept | {"based_on": base.id}, list(was.credits))
 
@@ -42,11 +47,12 @@ class Draft:
         self.credits = sorted({*self.credits, *members.credits})
 
 
-def assemble(draft: Draft, validation: Examples, test: Examples, seed: int) -> Scorer:
-    voters, voting = Voters(draft.stored, draft.inputs), [member for member in draft.stored if member in VOTERS]
+def assemble(draft: Draft, validation: Examples, test: Examples, seed: int, tuning: Tuning = UNTUNED) -> Scorer:
+    """A member that earns no weight is measured, and then left out."""
+    voters = Voters(draft.stored, draft.inputs, CLASSES)
     consensus = draft.consensus or fit_consensus(voters.votes(validation.features), validation.labels)
     votes, labels = voters.votes(test.features), test.labels
-    members = {member: votes[:, VOTERS.index(member)] for member in voting if member != bundle.SPECTROGRAM}
+    members = {member: said for member, said in votes.items() if member != bundle.SPECTROGRAM}
     members["ensemble"] = np.mean([members[member] for member in ENSEMBLE], axis=0)
     confidence = join(votes, consensus.weights, consensus.temperature)
     metrics = measure(confidence, labels) | draft.metrics | {"seed": seed, "curves": curves(confidence, labels)}
@@ -68,20 +74,21 @@ def assemble(draft: Draft, validation: Examples, test: Examples, seed: int) -> S
     # Rows whose class is in doubt would make the CNN vote on one machine and abstain on another.
     clear = test[confidence.max(axis=1) >= min(0.9, confidence.max())]
     rows = equal_sample(clear, PROBES_PER_CLASS, seed).features
+    idle = {member for member in FLOW_ONLY if not consensus.weights.get(member)}
+    said = {member: shares.tolist() for member, shares in voters.votes(rows).items() if member not in idle}
     probes = [
-        Probe(
-            features=dict(zip(COLUMN, features, strict=True)),
-            votes={one: said[VOTERS.index(one)] for one in voting},
-        )
-        for features, said in zip(rows.tolist(), voters.votes(rows).tolist(), strict=True)
+        Probe(features=dict(zip(COLUMN, features, strict=True)), votes={member: said[member][at] for member in said})
+        for at, features in enumerate(rows.tolist())
     ]
     benign = validation.features[validation.labels == 0]
     description = Description(
-        inputs=draft.inputs,
+        classes=CLASSES,
+        inputs=draft.inputs if idle != set(FLOW_ONLY) else Inputs(core=draft.inputs.core),
         consensus=consensus,
         probes=probes,
         profile=profile_of(benign, voters.scaler) if len(benign) else {},
         metrics=metrics,
         credits=draft.credits,
     )
-    return Scorer(bundle.unpack(bundle.pack(description, draft.stored), "that was just built"))
+    used = {member: model for member, model in draft.stored.items() if member not in idle}
+    return Scorer(bundle.unpack(bundle.pack(description, used), "that was just built"), tuning)

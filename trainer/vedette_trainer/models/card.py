@@ -5,7 +5,6 @@ import math
 from jinja2 import Environment, PackageLoader
 
 from vedette_contracts.bundle import Bundle
-from vedette_contracts.classes import CLASSES
 from vedette_trainer.models.metrics import CURVE_RATES
 
 WIDTH, HEIGHT = 400, 200
@@ -27,7 +26,7 @@ def render(built: Bundle) -> str:
         id=built.id,
         description=built.description,
         metrics=built.description.metrics,
-        classes=CLASSES,
+        classes=built.description.classes,
         points=points,
         rates=[f"{10.0**power:.2%}".replace(".00", "") for power in range(round(math.log10(CURVE_RATES[0])), 1)],
     )

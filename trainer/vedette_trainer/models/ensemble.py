@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from xgboost import XGBClassifier
 
-from vedette_contracts.classes import CLASSES
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.examples import Examples
 
 OPSET = 15

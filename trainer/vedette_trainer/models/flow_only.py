@@ -7,9 +7,10 @@ import numpy as np
 from xgboost import XGBClassifier
 
 from vedette_contracts.bundle import SHAPE, SPECTROGRAM, Input
-from vedette_contracts.classes import BENIGN, CLASSES, DOS
+from vedette_contracts.classes import BENIGN, DOS
 from vedette_contracts.errors import VedetteError
 from vedette_contracts.features import PORTABLE
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.members import EnsembleMember
 from vedette_processor.scoring.scaling import Scaler
 from vedette_processor.scoring.spectrogram import images

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support, roc_auc_score, roc_curve
 
-from vedette_contracts.classes import CLASSES
+from vedette_processor.detectors import CLASSES
 
 CURVE_RATES = np.geomspace(1e-4, 1, 41)
 

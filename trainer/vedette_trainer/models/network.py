@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
-from vedette_contracts.classes import CLASSES
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.balance import equal_sample
 from vedette_trainer.data.examples import Examples
 from vedette_trainer.models import neural

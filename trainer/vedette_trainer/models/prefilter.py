@@ -3,6 +3,7 @@
 import numpy as np
 
 from vedette_contracts.bundle import PREFILTER, Inputs
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.drift import GROUPS
 from vedette_processor.scoring.members import Int8Model
 from vedette_processor.scoring.scaling import Scaler
@@ -47,7 +48,7 @@ def distil(first_stage: bytes, train: Examples, scaler: Scaler, seed: int) -> by
 def if_lossless(prefilter: bytes, stored: dict[str, bytes], inputs: Inputs, features: np.ndarray) -> dict[str, bytes]:
     """The prefilter, as an entry for a bundle, unless it would clear one of these rows that is suspect."""
     with_it, without = (
-        len(Voters(models, inputs).screened(features, SUSPECT, {}).rows)
+        len(Voters(models, inputs, CLASSES).first_stage(features, SUSPECT).rows)
         for models in (stored | {PREFILTER: prefilter}, stored)
     )
     return {PREFILTER: prefilter} if with_it == without else {}

@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from sklearn.preprocessing import StandardScaler
 
-from vedette_contracts.classes import BOT, BRUTE_FORCE, CLASSES, WEB_ATTACK
+from vedette_contracts.classes import BOT, BRUTE_FORCE, WEB_ATTACK
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.balance import downsampled_benign, equal_sample, smoted
 from vedette_trainer.data.datasets.columns import CIC2017, CIC2018, CORRECTED
 from vedette_trainer.data.datasets.table import FlowTable

@@ -9,7 +9,7 @@ from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import OrdinalEncoder, StandardScaler
 from xgboost import XGBClassifier
 
-from vedette_contracts.classes import CLASSES
+from vedette_processor.detectors import CLASSES
 from vedette_processor.scoring.members import EnsembleMember
 from vedette_trainer.data.balance import smoted
 from vedette_trainer.data.datasets.columns import CIC2017, CIC2018, CORRECTED, NSL_KDD

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from vedette_contracts.classes import CLASSES, DDOS, DOS
+from vedette_contracts.classes import DDOS, DOS
 from vedette_contracts.features import COLUMN, FEATURES, PORTABLE
 from vedette_contracts.records import TCP, UDP
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.datasets.columns import CIC2017, CORRECTED
 from vedette_trainer.data.datasets.table import FlowTable
 from vedette_trainer.data.examples import Examples

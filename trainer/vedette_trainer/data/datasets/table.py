@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from vedette_contracts.classes import CLASSES
+from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.datasets.columns import CIC2017, CIC2018, CORRECTED, NSL_KDD
 from vedette_trainer.data.datasets.labels import LABELS
 
