@@ -20,7 +20,7 @@ FINDING = np.dtype(
         ("port", "i4"),  # that was aimed at, or NO_PORT
         ("excused", "u2"),  # a bit for each class that an allow rule covers it for
         ("doubt", "i1"),
-        ("stands_for", "f4"),  # rows, in settling a class; 0 if the ensemble was spared it
+        ("stands_for", "f4"),  # rows, in settling a class; 0 if it was spared a hearing
         ("weight", "f4"),  # rows' worth of evidence
         ("neighbours", "f4"),  # recent flows and requests around it that could be part of the same attack
         ("lately", "f4", 2),  # flows and requests of its service in the last seconds

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from vedette_contracts.features import COLUMN
 from vedette_contracts.incident import Incident
 from vedette_contracts.policy import Policy
 from vedette_contracts.records import ROW, Batch
@@ -119,6 +120,7 @@ def warm_up(scorer: Scorer) -> None:
     features, pipeline, stream = scorer.test_rows, Pipeline("", scorer), Stream("")
     rows = np.zeros(len(features), ROW)
     rows["added"] = 1
+    features[0, [COLUMN["beside_flood"], COLUMN["pair_long_ports"]]] = 1, 100  # so that one is a stage
     pipeline.step(Batch(rows, features, 0), stream)
     (tracker := pipeline.tracker_of(stream)).hold(tracker.table.cases)
     pipeline.finish(stream)

@@ -21,7 +21,8 @@ class Story:
     hosts: int
     port: int | None
     protocol: int | None
-    facts: dict[str, float]  # at its latest row
+    facts: dict[str, float]  # at its latest row that had a hearing
+    facts_are_old: bool  # it has had requests since
     peaks: dict[str, float]
     # Amounts in buckets of `step` seconds, and a sample of marks. Times are seconds since its start.
     first_bucket: float

@@ -119,7 +119,8 @@ def test_scores_do_not_depend_on_the_batch(scorer):
 def test_the_ensemble_is_spared_only_where_it_could_change_nothing(scorer):
     consensus, spared = scorer.consensus, 0
     for path in sorted(RECORDINGS.glob("*/*-1.pcap.gz")):
-        _, view, network = scorer.uncleared(Batch(*metered(traces.read(path)), 0))
+        view = scorer.uncleared(Batch(*metered(traces.read(path)), 0)).view
+        network = scorer.voters.network_votes(view)
         some, every = (scorer.voters.second_stage(view, network, one) for one in (consensus, None))
         first, second = (join(votes, consensus.weights, consensus.temperature) for votes in (some, every))
         assert (first.argmax(axis=1) == second.argmax(axis=1)).all()

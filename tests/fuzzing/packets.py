@@ -7,9 +7,9 @@ from functools import cache
 from itertools import chain
 
 import numpy as np
+from sensor.test_capture import pcapng
+from sensor.test_decode import WRAPPERS, random_packet
 from support import DEMO, metered, pcap
-from test_capture import pcapng
-from test_decode import WRAPPERS, random_packet
 
 from fuzzing.damage import damaged
 from fuzzing.messages import judged, scorer

@@ -100,7 +100,7 @@ def test_a_thinned_row_lends_its_own_hosts_nothing_of_others(mixed, packets):
     assert incidents(rows)[0].source_packets == packets
 
 
-def test_rows_that_only_the_network_heard_add_to_an_incident_and_open_none():
+def test_rows_that_were_spared_a_hearing_add_to_an_incident_and_open_none():
     for heard, expected in ((0, []), (4, [100])):
         rows, judge = suspects(run(BRUTE_FORCE, count=100)), pipeline(live=False)
         rows.verdicts.stands_for[heard:] = 0

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scapy.all import GRE, IP, TCP, Ether
+from sensor.test_capture import pcapng
 from support import DEMO, pcap, vedette
-from test_capture import pcapng
 
 from vedette_contracts.wire import ZSTD
 

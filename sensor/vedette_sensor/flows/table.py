@@ -97,7 +97,8 @@ def sent_by(flow: Record, packet: Record, side: int) -> bool:
 def first_sender(packet: Record) -> int:
     """Which side a flow's first packet came from."""
     if packet.protocol == ICMP or packet.protocol == ICMP6:
-        return SERVER if packet.flags == ICMP_REPLY else CLIENT
+        announces = packet.destination_high >> 56 == -1  # a neighbour's advertisement to a group answers nobody
+        return SERVER if packet.flags == ICMP_REPLY and not announces else CLIENT
     source, destination = CLIENTNESS[packet.source_port], CLIENTNESS[packet.destination_port]
     if packet.protocol == TCP:
         if not packet.flags & (ACK | RST):

@@ -9,7 +9,7 @@ from vedette_contracts.finding import KEEP_DOUBT, NO_DOUBT
 from vedette_contracts.incident import Picture
 from vedette_contracts.wording import count, duration
 from vedette_processor.detector import DAY, HOUR, Detector, LeadIn, Least, Patience, Rows, SameSession, Size, limit
-from vedette_processor.story import Story
+from vedette_processor.story import AT_LEAST, Story
 
 COMMAND_AND_CONTROL = Mitre("TA0011", "Command and Control", "T1071", "Application Layer Protocol")
 POPULAR, MONITORED, HEARTBEAT = range(1, 4)
@@ -65,7 +65,8 @@ class Bot(Detector):
         if not story.facts["gaps"]:
             return story.exchanges
         period = duration((2 ** min(story.facts["gap"], 40) - 1) / 1000)
-        times = story.counted(min(story.facts["gaps"] + 1, max(story.totals.requests, 1)), "time")
+        visits = count(min(story.facts["gaps"] + 1, max(story.totals.requests, 1)), "time")
+        times = (story.qualifier or AT_LEAST * story.facts_are_old) + visits
         sameness = story.share("request_repeats", self.telling_repeats, "of recent requests repeat a size")
         return f"checked in with {story.service} about every {period}, {times}{sameness}"
 

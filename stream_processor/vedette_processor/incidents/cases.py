@@ -55,6 +55,7 @@ CASE = np.dtype(
         ("verdicts", "f8", MOST_CLASSES),
         ("facts", "f4", MOST_FACTS),
         ("peaks", "f4", MOST_FACTS),
+        ("requests_at_facts", "i8"),
         ("votes", "f8", MOST_VOTERS),  # weighted
         ("weights", "f8", MOST_VOTERS),
         ("tallies", "i8", (4, TALLIED, 3)),

@@ -118,6 +118,7 @@ def story_of(case: np.void, detector: Detector, sources: End, victims: End) -> S
         port=port,
         protocol=protocol,
         facts=dict(zip(detector.facts, case["facts"].tolist(), strict=False)),
+        facts_are_old=bool(case["requests_at_facts"] < case["added"][c.REQUESTS]),
         peaks=dict(zip(detector.facts, case["peaks"].tolist(), strict=False)),
         first_bucket=origin,
         step=int(case["step"]) / SECOND,

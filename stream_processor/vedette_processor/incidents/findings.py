@@ -13,15 +13,11 @@ from vedette_processor.detectors import THRESHOLDS
 from vedette_processor.incidents.rules import SiteRules, covered
 from vedette_processor.scoring.stages import focused
 from vedette_processor.scoring.suspects import Suspects
+from vedette_runtime.kernels import kernel
 
 ROWS, REQUESTS, PACKETS = map(Added._fields.index, ("rows", "requests", "client_packets"))
-
-
-def aimed_at(rows: np.ndarray) -> np.ndarray:
-    has_ports = (
-        (rows["protocol"] != ICMP) & (rows["protocol"] != ICMP6) & (rows["client_port"] | rows["server_port"] > 0)
-    )
-    return np.where(has_ports, rows["server_port"].astype(np.int32), NO_PORT)
+PORTS, PEERS, FRAGMENTED = map(COLUMN.__getitem__, ("pair_long_ports", "source_short_peers", "fragmented"))
+FLOWS_LATELY, REQUESTS_LATELY = COLUMN["service_short_flows"], COLUMN["service_short_turns"]
 
 
 def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, added: np.ndarray) -> None:
@@ -31,13 +27,22 @@ def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, ad
     weight = np.maximum(np.maximum(requests / detector.requests_per_row, packets / detector.packets_per_row), 1)
     findings["weight"][places] = np.where(added[:, ROWS][places] > 1, 1, weight)  # thinned rows were never judged
     findings["neighbours"][places] = detector.neighbours(seen)
-    findings["narrow"][places] = (
-        np.maximum(seen["pair_long_ports"], seen["source_short_peers"]) < detector.several_ports
-    )
     findings["doubt"][places] = detector.doubts(sent)
     findings["mark"][places] = derived.get("mark", 0)
     for place, fact in enumerate(detector.facts):
         findings["facts"][:, place][places] = derived[fact] if fact in derived else sent[fact]
+
+
+@kernel
+def outline(rows: np.ndarray, view: np.ndarray, attacks: np.ndarray, several: np.ndarray, findings: np.ndarray) -> None:
+    """What every finding needs, also one that was spared a hearing. `several` is each class's limit of ports."""
+    for line in range(len(rows)):
+        row, features, finding = rows[line], view[line], findings[line]
+        has_ports = row.protocol != ICMP and row.protocol != ICMP6 and row.client_port | row.server_port != 0
+        finding.attack, finding.port, finding.weight = attacks[line], row.server_port if has_ports else NO_PORT, 1
+        finding.narrow = max(features[PORTS], features[PEERS]) < several[finding.attack]
+        finding.fragmented = features[FRAGMENTED] > 0
+        finding.lately[0], finding.lately[1] = features[FLOWS_LATELY], features[REQUESTS_LATELY]
 
 
 def findings_of(suspects: Suspects, detectors: Mapping[str, Detector], rules: SiteRules) -> Findings:
@@ -46,25 +51,25 @@ def findings_of(suspects: Suspects, detectors: Mapping[str, Detector], rules: Si
     rows, findings = from_attackers_side(batch), np.zeros(len(batch.rows), FINDING)
     view = focused(batch.features, detectors) if suspects.view is None else suspects.view
     attacks = np.array([names.index(name) if name in detectors else NO_FINDING for name in suspects.classes])
-    findings["attack"] = attacks = attacks[verdicts.attack]
+    attacks = attacks[verdicts.attack]
+    outline(rows, view, attacks, np.array([one.several_ports for one in detectors.values()], float), findings)
     findings["sure"] = verdicts.confidence >= 1 - (1 - suspects.opening.confidence) * doubt
-    findings["stands_for"], findings["fragmented"] = verdicts.stands_for, batch.features[:, COLUMN["fragmented"]]
-    for place, name in enumerate(("service_short_flows", "service_short_turns")):
-        findings["lately"][:, place] = batch.features[:, COLUMN[name]]
-    findings["port"] = ports = aimed_at(rows)
+    findings["stands_for"] = verdicts.stands_for
     if rules.policy.allow:
         findings["excused"] = covered(rules.allow, rows, findings)
+    heard = np.flatnonzero(verdicts.stands_for)
     for attack, detector in enumerate(detectors.values()):
-        if len(places := np.flatnonzero(attacks == attack)):
+        if len(places := heard[attacks[heard] == attack]):
 
             def is_inside(places: np.ndarray = places) -> np.ndarray:
-                return covered(rules.home, rows, findings)[places] > 0
+                return covered(rules.home, rows.take(places), findings.take(places)) > 0
 
-            seen, sent = (Rows(features, places, ports[places], is_inside) for features in (view, batch.features))
+            ports = findings["port"][places]
+            seen, sent = (Rows(features, places, ports, is_inside) for features in (view, batch.features))
             fill_in(findings, detector, seen, sent, rows["added"])
     for place, voter in enumerate(suspects.voters):
         if voter in THRESHOLDS:  # a plain attack need not fill its neighbourhood
-            findings["neighbours"][verdicts.weights[:, place] > 0] = 0
+            findings["neighbours"][heard[verdicts.weights[:, place][heard] > 0]] = 0
     support *= suspects.opening.support
     about = suspects.voters, verdicts.votes, verdicts.weights
     return Findings(batch, rows, findings, *about, support, suspects.bundle, rules.policy.rules_id)

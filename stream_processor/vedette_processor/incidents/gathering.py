@@ -39,9 +39,7 @@ def credit_at(case: Record, clock: int, limits: Record) -> float:
 
 
 @inlined
-def start_with(case: Record, row: Record, finding: Record) -> None:
-    case.run_up[0] = max(finding.lately[0] - row.added[c.FLOWS], 0)
-    case.run_up[1] = max(finding.lately[1] - row.added[c.REQUESTS], 0)
+def start_with(case: Record, row: Record) -> None:
     case.clock = case.first_clock = row.clock
     case.origin = case.start = case.end = row.start + row.offset
     case.step, case.next_sample, case.offsets[0] = TICK, 1, row.offset
@@ -98,12 +96,15 @@ def add_traffic(case: Record, row: Record, finding: Record, limits: Record) -> t
 @inlined
 def add_finding(case: Record, row: Record, finding: Record, limits: Record) -> None:
     rows, activity = add_traffic(case, row, finding, limits)
+    if row.clock == case.first_clock:  # a row's windows already hold others of its tick
+        case.run_up[0] = max(finding.lately[0] - case.added[c.FLOWS], 0)
+        case.run_up[1] = max(finding.lately[1] - case.added[c.REQUESTS], 0)
     if row.clock > case.clock:  # a faulty sensor's clock may run backwards
         case.support *= math.exp((case.clock - row.clock) / limits.patience)
         case.share *= math.exp((case.clock - row.clock) / LONG_RANGE)
-    if finding.sure:
-        case.support += finding.weight if finding.stands_for else 0
-        case.share += max(activity, 1)
+    if finding.sure and finding.stands_for:
+        case.support += finding.weight
+        case.share += max(activity, 1) * finding.stands_for
     voices = rows * finding.stands_for
     case.verdicts[finding.attack] += voices
     earned = voices * finding.weight * (1 if finding.attack == case.attack else -1)
@@ -113,7 +114,8 @@ def add_finding(case: Record, row: Record, finding: Record, limits: Record) -> N
 
 @inlined
 def add_facts(case: Record, row: Record, finding: Record, limits: Record) -> None:
-    """Only a finding of the case's own class has them."""
+    """Only a finding of the case's own class that had a hearing has them."""
+    case.requests_at_facts = case.added[c.REQUESTS]
     for place in range(MOST_FACTS):
         case.facts[place], case.peaks[place] = finding.facts[place], max(case.peaks[place], finding.facts[place])
     mark(case, row.end + row.offset, finding.mark)

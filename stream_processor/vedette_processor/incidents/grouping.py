@@ -15,7 +15,7 @@ from vedette_processor.incidents import gathering as g
 from vedette_processor.incidents import table as t
 from vedette_processor.incidents.table import NONE, Table
 from vedette_processor.incidents.tallies import LOW, has_value, is_dominated
-from vedette_processor.incidents.totals import settle
+from vedette_processor.incidents.totals import EXACT, settle
 from vedette_runtime.kernels import Record, inlined, kernel, stage
 
 # Why `track` returned.
@@ -133,13 +133,14 @@ def rename(table: Table, slot: int, row: Record, attack: int) -> int:
 
 
 @inlined
-def is_convincing(case: Record, finding: Record, limits: Record, support: float) -> bool:
+def is_convincing(case: Record, row: Record, finding: Record, limits: Record, support: float) -> bool:
     if case.support < support or case.share < limits.least_share * finding.neighbours:
         return False
     settle(case)
     # A service that was in use before has totals that cannot tell the first few tries from that use.
-    flows = max(case.totals[FLOWS], case.added[c.FLOWS] + case.run_up[0])
-    requests = max(case.totals[REQUESTS], case.added[c.REQUESTS] + case.run_up[1])
+    partial = case.accuracy != EXACT and row.clock > case.first_clock
+    flows = max(case.totals[FLOWS], partial * (case.added[c.FLOWS] + case.run_up[0]))
+    requests = max(case.totals[REQUESTS], partial * (case.added[c.REQUESTS] + case.run_up[1]))
     packets, seconds = case.totals[PACKETS], (case.span[1] - case.span[0]) / SECOND
     for way in range(limits.sizes):
         least = limits.least[way]
@@ -164,11 +165,11 @@ def open_case(table: Table, slot: int, row: Record) -> None:
 def take(table: Table, slot: int, given: Given, line: int) -> None:
     row, finding, case = given.rows[line], given.findings[line], table.cases[slot]
     g.add_finding(case, row, finding, table.limits[case.attack])
-    if case.verdicts[finding.attack] > case.verdicts[case.attack]:
+    if finding.stands_for and case.verdicts[finding.attack] > case.verdicts[case.attack]:
         slot = rename(table, slot, row, int64(finding.attack))
         case = table.cases[slot]
     limits, was_allowed = table.limits[case.attack], case.allowed
-    if finding.attack == case.attack:
+    if finding.attack == case.attack and finding.stands_for:
         g.add_facts(case, row, finding, limits)
     g.check_rules(case, finding, given.rules, given.support)
     case.findings, case.bundle[0], case.bundle[1] = case.findings + 1, given.bundle[0], given.bundle[1]
@@ -181,7 +182,7 @@ def take(table: Table, slot: int, given: Given, line: int) -> None:
             t.note(table, t.SAMPLED, slot, line)
             crowded = table.counts[case.attack, t.CASES] > CROWD
             case.next_sample = case.findings * (GROWTH_IN_A_CROWD if crowded else GROWTH)
-    opens = not case.sequence and is_convincing(case, finding, limits, given.support)
+    opens = not case.sequence and finding.stands_for > 0 and is_convincing(case, row, finding, limits, given.support)
     if opens:
         open_case(table, slot, row)
     # A short attack may send no further row, and must not stand at its first few until it closes.
@@ -210,7 +211,7 @@ def track(table: Table, given: Given, start: int) -> tuple[int, int]:
             if slot == NONE:
                 return line, TABLE_IS_FULL
             table.cases[slot] = BLANK[0]
-            g.start_with(table.cases[slot], row, finding)
+            g.start_with(table.cases[slot], row)
             file_under(table, slot, attack, row)
         take(table, slot, given, line)
     return len(given.rows), DONE if t.meet_deadlines(table, given.clock) else EVENTS_WAIT

@@ -1,49 +1,63 @@
-"""Spares the ensemble most rows of an attack that has long been under way.
+"""Spares the network and the ensemble most rows of whatever has long been busy.
 
-Such a row can add to an incident's counts, but only rows that the ensemble has heard can open or name one.
+A fair sample of such rows decides as well as all of them would. The rest get a class from the cheapest model: they can
+add to an incident's counts, but neither open nor name one.
 """
 
 import numpy as np
 
 from vedette_contracts.features import COLUMN
-from vedette_processor.detector import Key
 from vedette_runtime.hashing import mix
-from vedette_runtime.kernels import kernel
+from vedette_runtime.kernels import inlined, kernel
 
-SURE = 0.97
-# What a long window holds beyond its short one is more than a few seconds old.
-LEAST_BACKLOG = 100
-ONE_IN = 16
-BACKLOGS = {
-    Key.SOURCE: ("pair_{}_flows", "source_{}_peers"),
-    Key.PAIR: ("service_{}_flows", "service_{}_turns"),
-    Key.DESTINATION: ("service_{}_flows", "destination_{}_peers"),
-}
+# About this many rows of a backlog are heard, and never fewer than one in MOST_SPARED.
+SAMPLE, MOST_SPARED = 32, 16
+SEVERAL_PORTS = 3.5
 
 
-def backlog_columns(keys: list[Key]) -> np.ndarray:
-    """For each class, by its key: the long and short columns of two windows."""
-    return np.array(
-        [[[COLUMN[one.format(span)] for span in ("long", "short")] for one in BACKLOGS[key]] for key in keys]
-    )
+def both(name: str) -> tuple[int, int]:
+    return COLUMN[name.format("long")], COLUMN[name.format("short")]
+
+
+FLOWS, TURNS, PAIR_FLOWS = both("service_{}_flows"), both("service_{}_turns"), both("pair_{}_flows")
+TARGETS, CLIENTS = both("source_{}_peers"), both("destination_{}_peers")
+ANSWERED, REQUESTS, PORTS = COLUMN["answered"], COLUMN["turns"], COLUMN["pair_long_ports"]
+PAIR_ANSWERED, SOURCE_ANSWERED = (COLUMN[f"{scope}_long_answered_per_flows"] for scope in ("pair", "source"))
+ARRIVING, TALKING = COLUMN["destination_short_flows"], COLUMN["destination_long_talking_per_flows"]
+
+
+@inlined
+def older(row: np.ndarray, windows: tuple[int, int]) -> float:
+    """What a long window holds beyond its short one is more than a few seconds old. So no attack's start is spared."""
+    return row[windows[0]] - row[windows[1]]
+
+
+@inlined
+def backlog(row: np.ndarray) -> float:
+    """How much has gone before that was like this row. An exchange is like those of its own service only."""
+    own = max(older(row, FLOWS), older(row, TURNS))
+    if row[ANSWERED] and row[REQUESTS]:
+        return own
+    if row[PORTS] >= SEVERAL_PORTS:
+        return max(own, older(row, PAIR_FLOWS) * (1 - row[PAIR_ANSWERED]))
+    crowd = max(older(row, CLIENTS), row[ARRIVING] if own >= 1 else 0) * (1 - row[TALKING])
+    return max(own, crowd, older(row, TARGETS) * (1 - row[SOURCE_ANSWERED]))
 
 
 @kernel
-def choose(rows: np.ndarray, view: np.ndarray, votes: np.ndarray, backlogs: np.ndarray, stands_for: np.ndarray) -> None:
+def draw_lots(rows: np.ndarray, view: np.ndarray, stands_for: np.ndarray) -> None:
     for line in range(len(rows)):
-        row, stands_for[line] = rows[line], 1
-        for attack in range(len(backlogs)):
-            if votes[line, attack + 1] >= SURE:
-                first, second = backlogs[attack, 0], backlogs[attack, 1]
-                backlog = max(
-                    view[line, first[0]] - view[line, first[1]], view[line, second[0]] - view[line, second[1]]
-                )
-                if backlog >= LEAST_BACKLOG:
-                    lot = mix(mix(mix(row.start, row.end), row.client_low), row.server_low + row.server_port)
-                    stands_for[line] = 0 if lot >> 8 & (ONE_IN - 1) else ONE_IN
+        one_in, samples = 1, backlog(view[line]) / SAMPLE
+        while 2 * one_in <= min(samples, MOST_SPARED):
+            one_in *= 2
+        stands_for[line] = one_in
+        if one_in > 1:
+            row = rows[line]
+            if mix(mix(mix(row.start, row.end), row.client_low), row.server_low + row.server_port) >> 8 & one_in - 1:
+                stands_for[line] = 0
 
 
-def hearings(rows: np.ndarray, view: np.ndarray, votes: np.ndarray, backlogs: np.ndarray) -> np.ndarray:
-    """How many rows each one's hearing stands for. It depends on the row alone, so every worker chooses alike."""
-    choose(rows, view, votes, backlogs, stands_for := np.empty(len(rows), np.float32))
+def hearings(rows: np.ndarray, view: np.ndarray) -> np.ndarray:
+    """How many rows each one stands for; 0 if it is spared. The row alone decides, so every worker chooses alike."""
+    draw_lots(rows, view, stands_for := np.empty(len(rows), np.float32))
     return stands_for

@@ -11,9 +11,9 @@ from vedette_contracts.features import FEATURES
 from vedette_contracts.records import Batch, concatenated
 from vedette_processor.detectors import DETECTORS, THRESHOLDS
 from vedette_processor.scoring.consensus import THRESHOLD_WEIGHT, Votes, join, pooled, row_sums
-from vedette_processor.scoring.hearings import backlog_columns, hearings
+from vedette_processor.scoring.hearings import hearings
 from vedette_processor.scoring.stages import focused
-from vedette_processor.scoring.suspects import ABSTAINED, Suspects, Verdicts, summed_up
+from vedette_processor.scoring.suspects import Suspects, Verdicts, summed_up
 from vedette_processor.scoring.thresholds import any_of, fired, threshold_vote
 from vedette_processor.scoring.voters import FirstStage, Voters
 from vedette_processor.tuning import UNTUNED, Tuning
@@ -25,15 +25,16 @@ EXACT, ROUNDED = 0.01, 0.15
 class Uncleared(NamedTuple):
     batch: Batch
     view: np.ndarray  # its features as the models see them
-    votes: np.ndarray  # the network's
+    votes: np.ndarray  # of the first stage
+    stands_for: np.ndarray
 
 
 def together(parts: list[Uncleared]) -> Uncleared:
     if len(parts) == 1:
         return parts[0]
-    batches, views, votes = zip(*parts, strict=True)
+    batches, views, votes, lots = zip(*parts, strict=True)
     batch, as_sent = concatenated(batches), all(one.view is one.batch.features for one in parts)
-    return Uncleared(batch, batch.features if as_sent else np.concatenate(views), np.concatenate(votes))
+    return Uncleared(batch, batch.features if as_sent else np.concatenate(views), *map(np.concatenate, (votes, lots)))
 
 
 def check_names(bundle: Bundle) -> None:
@@ -56,8 +57,6 @@ class Scorer:
         limits = {name: one.limit for name, (_, one) in THRESHOLDS.items()} | self.consensus.limits | tuning.thresholds
         self.limits = {name: limit for name, limit in limits.items() if name in self.weights}
         self.classes = tuple(dict.fromkeys([*about.classes, *(THRESHOLDS[name][0] for name in self.limits)]))
-        self._backlogs = backlog_columns([DETECTORS[name].key for name in about.classes[1:]])
-        self._backlogs = self._backlogs[: len(self._backlogs) * (NETWORK in self.weights)]  # or it spares no row
         used = {name: model for name, model in bundle.models.items() if name in (NETWORK, PREFILTER, *bundle.members)}
         try:
             self.voters = Voters(used, about.inputs, about.classes)
@@ -88,31 +87,33 @@ class Scorer:
     def view_of(self, features: np.ndarray) -> np.ndarray:
         return focused(features, self.tuning.detectors)
 
-    def first_stage(self, view: np.ndarray, screen: float) -> FirstStage:
-        return self.voters.first_stage(view, screen, any_of(fired(view, self.limits), len(view)))
+    def first_stage(self, view: np.ndarray, screen: float, spared: np.ndarray | None = None) -> FirstStage:
+        return self.voters.first_stage(view, screen, any_of(fired(view, self.limits), len(view)), spared)
 
     def uncleared(self, batch: Batch) -> Uncleared:
         view = self.view_of(batch.features)
-        rows, votes, _ = self.first_stage(view, self.consensus.screen)
+        stands_for = hearings(batch.rows, view)
+        rows, votes, _ = self.first_stage(view, self.consensus.screen, stands_for == 0)
         chosen = batch.only(rows)
-        return Uncleared(chosen, chosen.features if view is batch.features else view.take(rows, axis=0), votes)
+        return Uncleared(
+            chosen, chosen.features if view is batch.features else view.take(rows, axis=0), votes, stands_for[rows]
+        )
 
     def score(self, batch: Batch) -> Suspects:
         return self.judge(self.uncleared(batch))
 
     def judge(self, uncleared: Uncleared) -> Suspects:
-        (batch, view, network), voters = uncleared, tuple(self.weights)
-        stands_for = hearings(batch.rows, view, network, self._backlogs)
+        (batch, view, network, stands_for), voters = uncleared, tuple(self.weights)
         chances, shares = np.zeros((2, len(view), len(voters)), np.float32)
         verdicts = Verdicts(network.argmax(axis=1), 1 - network[:, 0], stands_for, chances, shares)
-        choices = np.full(chances.shape, ABSTAINED, np.int8)
+        votes: Votes = {}
         if len(heard := np.flatnonzero(stands_for)):
             votes = self._votes(view.take(heard, axis=0), network.take(heard, axis=0))
             confidence = join(votes, self.weights, self.consensus.temperature)
-            full, choices[heard] = summed_up(votes, voters, self.weights, confidence)
+            full = summed_up(votes, voters, self.weights, confidence)
             verdicts.attack[heard], verdicts.confidence[heard] = full.attack, full.confidence
             chances[heard], shares[heard] = full.votes, full.weights
-        return Suspects(batch, self.classes, voters, verdicts, self.bundle.id, self.consensus.opening, choices, view)
+        return Suspects(batch, self.classes, voters, verdicts, self.bundle.id, self.consensus.opening, votes, view)
 
     def _votes(self, view: np.ndarray, network: np.ndarray) -> Votes:
         thresholds, learned = fired(view, self.limits), network.shape[1]

@@ -107,15 +107,20 @@ def find_stages(features: np.ndarray, limits: Limits, stages: np.ndarray) -> Non
         stages[line] = stage_of(features[line], limits)
 
 
+@kernel
+def rewrite(features: np.ndarray, stages: np.ndarray, recipes: np.ndarray, view: np.ndarray) -> None:
+    for line in range(len(features)):
+        row, steps = features[line], recipes[stages[line]]
+        for step in range(len(steps) if stages[line] != ORDINARY else 0):
+            own, first, second = steps[step, 0], steps[step, 1], steps[step, 2]
+            view[line, own] = (1 if first == ONE else row[first]) * (1 if second == ONE else row[second])
+
+
 def focused(features: np.ndarray, detectors: Mapping[str, Detector] = DETECTORS) -> np.ndarray:
     """The same array, if no row is a stage."""
     limits = Limits(*(float(getattr(detectors[PORT_SCAN], name)) for name in Limits._fields))
     find_stages(features, limits, stages := np.empty(len(features), np.uint8))
     if not stages.any():
         return features
-    view = features.copy()
-    for stage in np.unique(stages[stages != ORDINARY]):
-        found, (own, first, second) = np.flatnonzero(stages == stage), RECIPES[stage].T
-        seen = np.column_stack([features[found], np.ones(len(found), np.float32)])
-        view[found[:, None], own] = seen[:, first] * seen[:, second]
+    rewrite(features, stages, RECIPES, view := features.copy())
     return view

@@ -13,15 +13,15 @@ from vedette_processor.scoring.spectrogram import images
 
 IMAGE_TILE, PREFILTER_TILE = 16, 512
 CHEAPEST_FIRST = ("mlp", "forest", "xgboost")
-# The prefilter clears a row whose chance of interesting the network rounds to 0 in 256.
-CLEARED = -128
+# The prefilter clears a row whose chance of interesting the network is at most 2 in 256. Sure rows have over 4.
+CLEARED = -128 + 2
 # Rounding hides the last bits, which vary with the size of the batch.
 PLACES = 3
 
 
 class FirstStage(NamedTuple):
     rows: np.ndarray  # those that are not cleared
-    votes: np.ndarray  # the network's, on them
+    votes: np.ndarray  # on them
     prefiltered: int  # how many rows the network had to see
 
 
@@ -40,15 +40,25 @@ class Voters:
     def network_votes(self, features: np.ndarray) -> np.ndarray:
         return self.first_stage(features, 0).votes
 
-    def first_stage(self, features: np.ndarray, screen: float, plain: np.ndarray | bool = False) -> FirstStage:
-        """Rows that are `plain` pass whatever the network says."""
+    def first_stage(
+        self, features: np.ndarray, screen: float, plain: np.ndarray | bool = False, spared: np.ndarray | None = None
+    ) -> FirstStage:
+        """Rows that are `plain` pass whatever a model says. The cheapest model takes those that are `spared`."""
         network, plain = self._network, np.broadcast_to(plain, len(features))
         quantized = self.scaler.quantize(features, network.step, network.zero)
         passed = self._prefilter.run(quantized)[:, 1] > CLEARED if self._prefilter and screen else True
-        prefiltered = np.flatnonzero(plain | passed)
-        votes = network.probabilities(network.run(quantized.take(prefiltered, axis=0)))
-        suspect = np.flatnonzero(plain[prefiltered] | (votes[:, 0] <= 1 - screen))
-        return FirstStage(prefiltered[suspect], votes.take(suspect, axis=0), len(prefiltered))
+        rows = np.flatnonzero(plain | passed)
+        cheapest = self._ensemble.get(CHEAPEST_FIRST[0])
+        if cheapest and spared is not None and (spared := spared[rows]).any():
+            votes = np.empty((len(rows), len(self._classes)), np.float32)
+            some, others = np.flatnonzero(spared), np.flatnonzero(~spared)
+            votes[some] = cheapest.votes(self.scaler.scale(features.take(rows[some], axis=0))).round(PLACES)
+            votes[others] = network.probabilities(network.run(quantized.take(rows[others], axis=0)))
+            screens = np.where(spared, 0.5, screen)
+        else:
+            votes, screens = network.probabilities(network.run(quantized.take(rows, axis=0))), np.asarray(screen)
+        suspect = np.flatnonzero(plain[rows] | (votes[:, 0] <= 1 - screens))
+        return FirstStage(rows[suspect], votes.take(suspect, axis=0), len(rows))
 
     def votes(self, features: np.ndarray) -> Votes:
         """Every member's, on every row."""

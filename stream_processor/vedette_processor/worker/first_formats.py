@@ -32,7 +32,7 @@ DOUBTS = ("use that server", "monitor", "keep-alive")
 def verdicts_of(value: bytes, headers: dict[str, bytes]) -> tuple[Batch, Verdicts]:
     batch, matrices = wire.decode(value, headers, votes=len(WEIGHTS) * len(CLASSES), confidence=len(CLASSES))
     votes = dict(zip(WEIGHTS, matrices["votes"].reshape(-1, len(WEIGHTS), len(CLASSES)).swapaxes(0, 1), strict=True))
-    return batch, summed_up(votes, tuple(WEIGHTS), WEIGHTS, matrices["confidence"])[0]
+    return batch, summed_up(votes, tuple(WEIGHTS), WEIGHTS, matrices["confidence"])
 
 
 def halves(host: int | None) -> list[int]:

@@ -6,8 +6,9 @@ import numpy as np
 
 from vedette_contracts import wire
 from vedette_contracts.topics import SUSPECTS
+from vedette_processor.scoring.consensus import row_sums
 from vedette_processor.scoring.drift import RecentRows
-from vedette_processor.scoring.suspects import ABSTAINED, Suspects
+from vedette_processor.scoring.suspects import Suspects
 from vedette_processor.worker.bundles import Bundles
 from vedette_processor.worker.messages import encode_suspects
 from vedette_processor.worker.metrics import Metrics
@@ -38,11 +39,10 @@ class Scoring:
             self._count_votes(suspects)
 
     def _count_votes(self, suspects: Suspects) -> None:
-        metrics, verdicts = self._metrics, suspects.verdicts.attack
-        assert suspects.choices is not None
-        metrics.suspect_rows.inc(len(verdicts))
-        for member, choices in zip(suspects.voters, suspects.choices.T, strict=True):
-            chosen = choices[voted := choices != ABSTAINED]
+        metrics, verdicts = self._metrics, suspects.verdicts.attack[suspects.verdicts.stands_for > 0]
+        metrics.suspect_rows.inc(len(suspects.batch.rows))
+        for member, said in suspects.votes.items():
+            chosen = said.argmax(axis=1)[voted := row_sums(said) > 0]
             if differing := np.count_nonzero(chosen != verdicts[voted]):
                 metrics.disagreements.labels(member).inc(int(differing))
             for name, votes in zip(suspects.classes, np.bincount(chosen).tolist(), strict=False):
