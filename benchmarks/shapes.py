@@ -11,9 +11,9 @@ from benchmarks.peers import cost_of
 
 SAMPLE, TINY = 1_000_000, 1000
 PEER_SECONDS, MOST_BYTES, NFSTREAM_SECONDS = 10, 5e9, 45
-MOST_RATIOS = dict.fromkeys(captures.SHAPES, 1 / 2) | {"mixed": 1 / 3, "gzip": 1}
+MOST_RATIOS = dict.fromkeys(captures.SHAPES, 1 / 2) | dict.fromkeys(("mixed", "siege", "public"), 1 / 3) | {"gzip": 1}
 MOST_OF_NFSTREAM, MOST_FOR_TEN_TIMES, SAME_MEMORY = 1 / 20, 11, 1.1
-HEADINGS = ("Shape", "Packets", "GB", "detect", "Start-up", "nfpcapd", "Ratio", "argus", "tcpdump", "Past the screen",
+HEADINGS = ("Shape", "Packets", "GB", "detect", "Start-up", "nfpcapd", "Ratio", "argus", "tcpdump", "Suspect",
             "A tenth", "MB: tenth, whole")  # fmt: skip
 
 

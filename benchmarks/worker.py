@@ -9,7 +9,7 @@ from pathlib import Path
 
 from confluent_kafka.admin import NewTopic
 
-from benchmarks import mixed_capture
+from benchmarks import captures, mixed_capture
 from benchmarks.measure import verdict
 from lab import cluster
 from vedette_contracts import wire
@@ -21,9 +21,10 @@ from vedette_sensor.inputs.reading import Examined, Reading
 from vedette_sensor.meter import Meter
 
 # For each load: rows in a batch, batches, and sensors that take turns.
-LOADS = {"busy": (1000, 2000, 1), "quiet": (25, 30_000, 200)}
+LOADS = {"busy": (1000, 2000, 1), "quiet": (25, 30_000, 200), "siege": (1000, 1000, 1)}
+SIEGE_PACKETS = 14_000_000
 JSON_ROWS = 50_000
-LEAST_ROWS, LEAST_BATCHES = 400_000, 1000
+LEAST_ROWS, LEAST_BATCHES, LEAST_SUSPECTS = 400_000, 1000, 150_000
 
 
 def batches(capture: Path, size: int) -> Iterator[Batch]:
@@ -50,7 +51,7 @@ def plain_agent(service: cluster.Cluster, kind: str, topic: str, messages: list[
 
 
 def main() -> None:
-    capture, rates = mixed_capture.built() / "mixed.pcap", {}
+    capture, rates, suspects = mixed_capture.built() / "mixed.pcap", {}, {}
     with tempfile.TemporaryDirectory() as folder, cluster.running(Path(folder)) as service:
         print(f"{'':48}{'rows per CPU s':>16}{'messages per CPU s':>20}")
 
@@ -58,8 +59,8 @@ def main() -> None:
             print(f"{name:48}{messages * size / seconds:16,.0f}{messages / seconds:20,.0f}", flush=True)
 
         for load, (size, most, sensors) in LOADS.items():
-            messages = []
-            for number, batch in enumerate(islice(batches(capture, size), most)):
+            messages, traffic = [], captures.built(load, SIEGE_PACKETS, 1) if load == "siege" else capture
+            for number, batch in enumerate(islice(batches(traffic, size), most)):
                 envelope = Envelope(load, f"sensor{number % sensors}", "run", number // sensors + 1, batch.clock)
                 messages.append((envelope.sensor, wire.encode(batch, envelope._asdict())))
             (worker,) = service.workers(1)
@@ -71,9 +72,10 @@ def main() -> None:
             keeping = worker.metric("vedette_worker_stage_seconds_sum", stage="keep") / len(messages)
             octets = sum(len(message.value) for _, message in messages) / len(messages)
             print(f"a message of {size:,} rows is {octets:,.0f} bytes, and takes its tracker {keeping * 1e6:.0f} µs")
+            suspects[load] = worker.metric("vedette_worker_suspect_rows_total") / seconds
             worker.stop()
             rates[load] = len(messages) / seconds
-            report(f"worker, {size:,} rows a message", len(messages), size, seconds)
+            report(f"worker, {load}, {size:,} rows a message", len(messages), size, seconds)
             report(
                 f"decoding only, {size:,} rows a message",
                 len(messages),
@@ -92,6 +94,8 @@ def main() -> None:
             f"{rates['busy'] * 1000:,.0f} rows per CPU s (at least {LEAST_ROWS:,})": rates["busy"] * 1000 >= LEAST_ROWS,
             f"{rates['quiet']:,.0f} quiet batches per CPU s (at least {LEAST_BATCHES:,})": rates["quiet"]
             >= LEAST_BATCHES,
+            f"{suspects['siege']:,.0f} suspect rows per CPU s (at least {LEAST_SUSPECTS:,})": suspects["siege"]
+            >= LEAST_SUSPECTS,
         }
     )
 

@@ -1,7 +1,9 @@
 """Writes the parts of docs/ that are generated from the code: `python -m vedette.reference`."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -9,11 +11,27 @@ from vedette_contracts.alert import ECS, EVE
 from vedette_contracts.allowance import Allowance
 from vedette_contracts.features import FLOW_FEATURES, RANGES, RHYTHM_FEATURES, WINDOWS
 from vedette_contracts.labels import Label
+from vedette_processor.detector import Detector
+from vedette_processor.detectors import DETECTORS, THRESHOLDS
 
 INTRODUCTION = """# Features
 
 This page is generated from `contracts/vedette_contracts/features.py`. The models never see an address, a port number,
 the time of day, a TCP window or a header's size, because those would name the lab's machines.
+"""
+DETECTORS_INTRODUCTION = """# Classes and their limits
+
+This page is generated from `stream_processor/vedette_processor/detectors/`. Each class lists the limits that it adds or
+changes. To set one, give its class a table in the [settings](commands.md#settings), the same on every worker:
+
+```toml
+[detectors.bot]
+patience = 14400
+least = [{ seconds = 600 }, { requests = 200, seconds = 60 }]
+```
+"""
+THRESHOLDS_INTRODUCTION = """They vote beside the models, so that no label can teach them to miss a plain attack.
+The `thresholds` setting changes a limit, and 0 turns one off.
 """
 SECTIONS = {
     "The flow": ("Totals since its first packet.", FLOW_FEATURES),
@@ -31,8 +49,42 @@ SECTIONS = {
 def features_page() -> str:
     lines = [INTRODUCTION]
     for title, (about, features) in SECTIONS.items():
-        lines += [f"## {title}", "", about, "", "| Name | Unit | Meaning |", "|---|---|---|"]
-        lines += [*(f"| `{feature.name}` | {feature.unit} | {feature.meaning} |" for feature in features), ""]
+        rows = ((f"`{feature.name}`", feature.unit, feature.meaning) for feature in features)
+        lines += [f"## {title}", "", about, "", *table(("Name", "Unit", "Meaning"), *rows)]
+    return "\n".join(lines)
+
+
+def table(*rows: Iterable[object]) -> list[str]:
+    head, *body = (f"| {' | '.join(map(str, row))} |" for row in rows)
+    return [head, "|---" * (head.count("|") - 1) + "|", *body, ""]
+
+
+def shown(limit: Any) -> str:
+    if not isinstance(limit, tuple):
+        return f"{limit:,.10g}"
+    sizes = (" and ".join(f"{amount:,g} {unit}" for unit, amount in size._asdict().items() if amount) for size in limit)
+    return ", or ".join(sizes) or "none"
+
+
+def detectors_page() -> str:
+    common = Detector.model_construct()
+    lines = [DETECTORS_INTRODUCTION]
+    lines += table(
+        ("Class", "Gathers by", "Severity", "ATT&CK", "Signature"),
+        *(
+            (name, one.key.name.lower(), one.signature.severity, one.signature.mitre.technique_id, one.signature.id)
+            for name, one in DETECTORS.items()
+        ),
+    )
+    lines += ["## Thresholds", "", THRESHOLDS_INTRODUCTION]
+    lines += table(
+        ("Name", "Raises", "Limit", "Counts"),
+        *((f"`{name}`", attack, shown(one.limit), one.meaning) for name, (attack, one) in THRESHOLDS.items()),
+    )
+    for title, detector in {"Limits of every class": common, **DETECTORS}.items():
+        fields, usual = type(detector).model_fields, {} if detector is common else dict(common)
+        rows = [(f"`{name}`", shown(one), fields[name].description) for name, one in detector if usual.get(name) != one]
+        lines += [f"## {title}", "", *table(("Limit", "Default", "Meaning"), *rows)]
     return "\n".join(lines)
 
 
@@ -43,7 +95,9 @@ def schema(model: type[BaseModel]) -> str:
 
 def generated() -> dict[str, str]:
     models: dict[str, type[BaseModel]] = {"alert": ECS.model, "alert-eve": EVE.model, "label": Label, "rule": Allowance}
-    return {"features.md": features_page()} | {f"schemas/{name}.json": schema(one) for name, one in models.items()}
+    return {"features.md": features_page(), "detectors.md": detectors_page()} | {
+        f"schemas/{name}.json": schema(one) for name, one in models.items()
+    }
 
 
 if __name__ == "__main__":

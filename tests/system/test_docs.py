@@ -7,7 +7,8 @@ from typer.main import get_command
 import vedette
 from vedette.cli import app
 from vedette.reference import generated
-from vedette_contracts.settings import Settings
+from vedette_contracts.settings import Settings, load
+from vedette_processor.tuning import tuning_of
 
 
 def block(page, language):
@@ -57,3 +58,8 @@ def test_every_command_in_the_docs_has_its_options_and_files():
         command.make_context("vedette", words)
     assert [path for path in re.findall(r"\b(?:examples|infra)/\S+", lines) if not (ROOT / path).exists()] == []
     assert set(re.findall(r"make (\w+)", lines)) <= set(re.findall(r"^(\w+):", (ROOT / "Makefile").read_text(), re.M))
+
+
+def test_the_example_limits_are_accepted(tmp_path):
+    (tmp_path / "settings").write_text(block("docs/detectors.md", "toml"))
+    assert tuning_of(load(tmp_path / "settings")).detectors["Bot"].patience == 14_400
