@@ -175,3 +175,10 @@ def test_a_short_attack_is_told_whole_ten_seconds_on_without_waiting_to_close():
 def test_a_reason_gives_only_what_speaks_for_the_class(attack, feature):
     low, high = (incidents(run(attack, request_gaps=9, **{feature: share}))[0].reason for share in (0.1, 0.9))
     assert ("%" in low, "90% of recent" in high) == (False, True)
+
+
+def test_two_incidents_that_begin_with_the_same_flow_have_two_ids():
+    sweep = [verdict(host / 10, PORT_SCAN, destination=f"10.0.0.{host + 2}") for host in range(20)]
+    (flood,) = rows = [verdict(3, DOS, packets=10_000)]
+    flood[0]["start"] = sweep[0][0]["start"]
+    assert [one.attack for one in incidents(sweep, rows)] == [PORT_SCAN, DOS]

@@ -47,6 +47,7 @@ class PortScan(Detector):
     dwelling_times: Annotated[float, limit("Stages: and this many times what each other port got")] = 3
     drowning: Annotated[float, limit("Stages: flows to another service of the pair that drown a probe")] = 40
     ports_beside_flood: Annotated[float, limit("Stages: ports that set a source apart from a flood of the host")] = 3.5
+    swept_hosts: Annotated[float, limit("Stages: hosts tried in the last seconds that make a sweep")] = 40
 
     def neighbours(self, rows: Rows) -> np.ndarray:
         of_host = rows["pair_long_flows"] * (1 - rows["pair_long_answered_per_flows"])

@@ -16,8 +16,9 @@ ADDED, TOTALS = len(Added._fields), len(Totals._fields)
 ROWS, FLOWS, ANSWERED, REQUESTS, PORTS, PAIRS, PACKETS = range(7)
 SOURCES, DESTINATIONS, AIMS, PROTOCOLS = range(4)
 SERVICE, PAIR = range(2)
-# Both halves of each address, the two ports, the protocol, and the flow's start and number.
-IDENTITY = 9
+# Both halves of each address, the two ports, the protocol, the flow's start and number, and the row's clock
+# unless it is the flow's first: the rows of one flow may begin two cases.
+IDENTITY = 10
 NO_CLASS = -1
 
 CASE = np.dtype(
@@ -58,6 +59,7 @@ CASE = np.dtype(
         ("requests_at_facts", "i8"),
         ("votes", "f8", MOST_VOTERS),  # weighted
         ("weights", "f8", MOST_VOTERS),
+        ("tallied", "i8"),
         ("tallies", "i8", (4, TALLIED, 3)),
         ("pairs", "u2", RECENT_PAIRS),  # tags of those that it lately had
         # For its main service and its main pair: see totals.py.

@@ -34,8 +34,8 @@ PORTED, PINGS = {TCP: "tcp", UDP: "udp"}, {ICMP: "icmp", ICMP6: "icmpv6"}
 
 
 def id_of(sensor: str, identity: np.ndarray) -> str:
-    *halves, _, port, _, start, flow = identity.tolist()
-    name = sensor, joined(*halves[:2]), joined(*halves[2:]), port, start, flow
+    *halves, _, port, _, start, flow, clock = identity.tolist()
+    name = sensor, joined(*halves[:2]), joined(*halves[2:]), port, start, flow, *[clock] * bool(clock)
     return hashlib.sha256(repr(name).encode()).hexdigest()[:16]
 
 
@@ -141,7 +141,7 @@ def explain(case: np.void, detector: Detector, sensor: str, voters: list[str]) -
     hosts = [end.only for end in (sources, victims) if end.only]
     # Across a step of the clock, no one range holds its packets.
     times = None if hosts and case["offsets"][0] != case["offsets"][1] else span
-    *halves, source_port, destination_port, protocol, _, flow = case["identity"].tolist()
+    *halves, source_port, destination_port, protocol, _, flow, _ = case["identity"].tolist()
     votes, weights, confidence = ballot(case, voters)
     return Incident(
         id=id_of(sensor, case["identity"]),

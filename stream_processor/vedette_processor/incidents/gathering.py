@@ -51,7 +51,7 @@ def start_with(case: Record, row: Record) -> None:
         row.server_low,
     )
     identity[4], identity[5], identity[6] = row.client_port, row.server_port, row.protocol
-    identity[7], identity[8] = case.start, row.flow
+    identity[7], identity[8], identity[9] = case.start, row.flow, row.clock * (row.clock - case.start > 2 * TICK)
 
 
 @stage
@@ -74,6 +74,8 @@ def add_traffic(case: Record, row: Record, finding: Record, limits: Record) -> t
     # Flows report at doubling ages, so what a later row adds happened in the second half of its flow.
     spread(case, start if flows else start + (end - start) // 2, end, packets, max(requests, flows))
 
+    rows = min(int(rows * finding.weight), LARGEST_COUNT)
+    case.tallied = min(case.tallied + rows, LARGEST_COUNT)
     tallies, pair, at_port = case.tallies, pair_hash(row), 1 if mixed & OTHER_PORTS else rows
     source = tally(tallies[c.SOURCES], row.client_high, row.client_low, 1 if mixed & OTHER_SOURCES else rows)
     target = tally(tallies[c.DESTINATIONS], row.server_high, row.server_low, 1 if mixed & OTHER_DESTINATIONS else rows)
@@ -107,7 +109,7 @@ def add_finding(case: Record, row: Record, finding: Record, limits: Record) -> N
         case.share += max(activity, 1) * finding.stands_for
     voices = rows * finding.stands_for
     case.verdicts[finding.attack] += voices
-    earned = voices * finding.weight * (1 if finding.attack == case.attack else -1)
+    earned = voices if finding.attack == case.attack else -voices
     case.credit = max(credit_at(case, row.clock, limits) + earned, 0)
     case.clock = row.clock
 
@@ -149,6 +151,7 @@ def check_rules(case: Record, finding: Record, rules: int, support: float) -> No
 @stage
 def absorb(case: Record, other: Record) -> None:
     case.start, case.end = min(case.start, other.start), max(case.end, other.end)
+    case.tallied = min(case.tallied + other.tallied, LARGEST_COUNT)
     case.blurred, case.fragmented = case.blurred or other.blurred, case.fragmented or other.fragmented
     for place in range(c.ADDED):
         case.added[place] = min(case.added[place] + other.added[place], LARGEST_COUNT)

@@ -133,14 +133,19 @@ def rename(table: Table, slot: int, row: Record, attack: int) -> int:
 
 
 @inlined
+def with_run_up(own: int, run_up: float) -> float:
+    return own + min(run_up, own)
+
+
+@inlined
 def is_convincing(case: Record, row: Record, finding: Record, limits: Record, support: float) -> bool:
     if case.support < support or case.share < limits.least_share * finding.neighbours:
         return False
     settle(case)
     # A service that was in use before has totals that cannot tell the first few tries from that use.
     partial = case.accuracy != EXACT and row.clock > case.first_clock
-    flows = max(case.totals[FLOWS], partial * (case.added[c.FLOWS] + case.run_up[0]))
-    requests = max(case.totals[REQUESTS], partial * (case.added[c.REQUESTS] + case.run_up[1]))
+    flows = max(case.totals[FLOWS], partial * with_run_up(case.added[c.FLOWS], case.run_up[0]))
+    requests = max(case.totals[REQUESTS], partial * with_run_up(case.added[c.REQUESTS], case.run_up[1]))
     packets, seconds = case.totals[PACKETS], (case.span[1] - case.span[0]) / SECOND
     for way in range(limits.sizes):
         least = limits.least[way]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vedette_processor.incidents.cases import ROWS, TALLIED
+from vedette_processor.incidents.cases import TALLIED
 from vedette_runtime.kernels import Record, inlined, stage
 
 HIGH, LOW, WEIGHT = range(3)
@@ -35,10 +35,10 @@ def has_value(entries: np.ndarray, low: int) -> bool:
 
 @inlined
 def is_dominated(case: Record, which: int) -> bool:
-    return case.tallies[which, 0, WEIGHT] >= DOMINANT * case.added[ROWS]
+    return case.tallies[which, 0, WEIGHT] >= DOMINANT * case.tallied
 
 
 def dominant(case: np.void, which: int) -> list[int] | None:
     """The halves of the value that nearly all rows have."""
     *value, weight = case["tallies"][which, 0].tolist()
-    return value if weight >= DOMINANT * case["added"][ROWS] else None
+    return value if weight >= DOMINANT * case["tallied"] else None

@@ -13,7 +13,6 @@ from vedette_processor.incidents.cases import (
     PACKETS,
     PAIR,
     PROTOCOLS,
-    ROWS,
     SERVICE,
     SOURCES,
     TOTALS,
@@ -60,7 +59,7 @@ def settle(case: Record) -> None:
     whole = has_spell and case.spell_whole[scope] and case.spell_totals[scope, SENT] >= COVERS * case.added[PACKETS]
     case.accuracy = EXACT if whole else ROUGH if case.blurred else LOWER_BOUND
     for which in range(0 if whole else 4):
-        if is_dominated(case, which) and case.tallies[which, 0, WEIGHT] < case.added[ROWS]:
+        if is_dominated(case, which) and case.tallies[which, 0, WEIGHT] < case.tallied:
             case.accuracy = ROUGH  # its sums hold rows that its filter leaves out
     for place in range(TOTALS):
         own = 0 if whole else case.added[TOTALLED[place]]

@@ -28,8 +28,9 @@ ARRIVING, TALKING = COLUMN["destination_short_flows"], COLUMN["destination_long_
 
 @inlined
 def older(row: np.ndarray, windows: tuple[int, int]) -> float:
-    """What a long window holds beyond its short one is more than a few seconds old. So no attack's start is spared."""
-    return row[windows[0]] - row[windows[1]]
+    """What a long window holds beyond its short one is seconds old. It counts only if no surge outweighs it."""
+    earlier = row[windows[0]] - row[windows[1]]
+    return earlier if earlier >= row[windows[1]] / 2 else 0
 
 
 @inlined

@@ -16,7 +16,7 @@ from vedette_processor.detector import Detector
 from vedette_processor.detectors import DETECTORS
 from vedette_runtime.kernels import inlined, kernel
 
-ORDINARY, DWELLS, PROBES, BESIDE_FLOOD = range(4)
+STAGES = ORDINARY, DWELLS, PROBES, BESIDE_FLOOD, SWEEPS = range(5)
 
 
 class Limits(NamedTuple):
@@ -30,6 +30,7 @@ class Limits(NamedTuple):
     dwelling_times: float
     drowning: float
     ports_beside_flood: float
+    swept_hosts: float
 
 
 def columns(scope: str, *names: str) -> tuple[int, ...]:
@@ -38,7 +39,8 @@ def columns(scope: str, *names: str) -> tuple[int, ...]:
 
 FLOWS, TURNS, PORTS = *columns("service", "flows", "turns"), COLUMN["pair_long_ports"]
 PACKETS, UNSOLICITED, NEARBY = (COLUMN[name] for name in ("service_short_packets", "unsolicited", "nearby_peers"))
-FLOODED = COLUMN["beside_flood"]
+FLOODED, PEERS_LATELY = COLUMN["beside_flood"], COLUMN["source_short_peers"]
+TALKING_LATELY = COLUMN["source_short_talking_per_flows"]
 ANSWERED, TALKING = columns("service", "answered_per_flows", "talking_per_flows")
 PEERS, PORTS_PER_PEER = columns("source", "peers", "ports_per_peers")
 PAIR, SOURCE = (
@@ -63,6 +65,11 @@ def recipe(stage: int, window: Window) -> tuple[int, int, int]:
     own = COLUMN[window.feature.name]
     if stage == BESIDE_FLOOD:  # as if its source were the destination's only peer
         return own, stand_in(window, ("pair", "service")) if window.scope == "destination" else own, ONE
+    if stage == SWEEPS:  # as if its source had sent each peer what it sent this one
+        is_ratio = window.scope == "source" and window.per not in ("", "peers")
+        if window[:4] == ("source", "short", "flows", ""):
+            return own, COLUMN["pair_short_flows"], PEERS_LATELY
+        return own, stand_in(window, ("pair",)) if is_ratio else own, ONE
     if window[:3] == ("destination", "long", "peers"):  # how popular a server is owes nothing to its scanner
         return own, own, ONE
     # A probe is seen as if each port of the pair got what this one did.
@@ -70,7 +77,7 @@ def recipe(stage: int, window: Window) -> tuple[int, int, int]:
     return own, stand_in(window, ("service",)), COLUMN[f"pair_{window.range}_ports"] if grows else ONE
 
 
-RECIPES = np.array([[recipe(stage, window) for window in WINDOWS] for stage in range(BESIDE_FLOOD + 1)])
+RECIPES = np.array([[recipe(stage, window) for window in WINDOWS] for stage in STAGES])
 
 
 @inlined
@@ -94,6 +101,9 @@ def stage_of(row: np.ndarray, limits: Limits) -> int:
         surplus = row[PORTS] * (row[PAIR[0]] - row[FLOWS])
         if scanned and not (row[ANSWERED] or row[TALKING]) and surplus >= limits.drowning:
             return PROBES
+        sweeping = row[PEERS_LATELY] >= limits.swept_hosts and row[TALKING_LATELY] <= limits.most_exchanges
+        if sweeping and not row[PAIR[2]] and row[SOURCE[2]]:  # the source's exchanges were with other hosts
+            return SWEEPS
     elif (scanned and stands_out(row, row[PORTS], PAIR, limits)) or (
         targets >= limits.scanned_targets and row[NEARBY] > 0.5 and stands_out(row, targets, SOURCE, limits)
     ):

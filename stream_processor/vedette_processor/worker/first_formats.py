@@ -42,6 +42,7 @@ def halves(host: int | None) -> list[int]:
 def fill_evidence(case: np.void, old: dict[str, Any]) -> None:
     for name in ("start", "end", "added", "sequence", "next_update", "next_sample", "allowed", "support", "share"):
         case[name] = old[name]
+    case["tallied"] = old["sources"]["total"]
     case["findings"], case["untold"], case["credit"] = old["sightings"], bool(old.get("update_due")), LEAST_CREDIT
     case["offsets"], case["rules"] = old.get("offsets") or 0, int(old["rules_id"] or "0", 16)
     for place, name in enumerate(DETECTORS):
@@ -75,7 +76,7 @@ def fill_case(case: np.void, old: dict[str, Any]) -> None:
     case["attack"], case["key"] = list(DETECTORS).index(attack), halves(source) + halves(destination)
     case["clock"], case["first_clock"], case["bundle"] = latest["clock"], first["clock"], packed_name(latest["bundle"])
     flow = [first[name] for name in ("source_port", "destination_port", "protocol", "start", "flow")]
-    case["identity"] = halves(first["source"]) + halves(first["destination"]) + flow
+    case["identity"] = halves(first["source"]) + halves(first["destination"]) + [*flow, 0]
     case["doubt"] = next((number for number, words in enumerate(DOUBTS, 1) if words in (old["notice"] or "")), 0)
     case["origin"], case["step"] = old["start"], SECOND
     fill_evidence(case, old)
