@@ -1,6 +1,8 @@
 """Results as people read them."""
 
 from collections import Counter
+from functools import cache
+from textwrap import TextWrapper
 from typing import TYPE_CHECKING
 
 from rich import box
@@ -42,18 +44,24 @@ def show_incidents(console: Console, incidents: list[Incident]) -> None:
     beside = room >= NARROWEST_REASON
     indent = sum(widths) if beside else 4
 
-    def line(cells: list[str], why: str, style: str = "") -> None:
-        text = Text(style=style)
-        for cell, width in zip(cells, widths, strict=True):
-            text.append(cell, STYLES.get(cell, "")).append(" " * (width - len(cell)))
-        parts = [part.plain.rstrip() for part in Text(why).wrap(console, console.width - indent)] if why else []
-        text.append(parts.pop(0) if beside else "")
-        text.rstrip()
-        console.print(text.append("".join(f"\n{' ' * indent}{part}" for part in parts)), soft_wrap=True)
+    wrapper = TextWrapper(max(console.width - indent, 1), break_on_hyphens=False)
 
-    line(headers, "Why" * beside, "bold")
-    for cells, incident in zip(rows, incidents, strict=True):
-        line(cells, f"{incident.reason}; {incident.notice}" if incident.notice else incident.reason)
+    @cache
+    def styled(text: str, style: str) -> str:
+        """Rich needs a third of a millisecond for a line, and a siege has tens of thousands."""
+        with console.capture() as captured:
+            console.print(Text(text, style), end="", soft_wrap=True)
+        return captured.get()
+
+    def line(cells: list[str], why: str) -> str:
+        shown = [styled(cell, STYLES[cell]) if cell in STYLES else cell for cell in cells]
+        text = "".join(one + " " * (width - len(cell)) for one, cell, width in zip(shown, cells, widths, strict=True))
+        parts = [why] if len(why) <= wrapper.width else wrapper.wrap(why)
+        return f"\n{' ' * indent}".join([(text + (parts.pop(0) if beside else "")).rstrip(), *filter(None, parts)])
+
+    print(styled(line(headers, "Why" * beside), "bold"), file=console.file)
+    for cells, one in zip(rows, incidents, strict=True):
+        print(line(cells, f"{one.reason}; {one.notice}" if one.notice else one.reason), file=console.file)
 
 
 def show_detection(console: Console, incidents: list[Incident], *, by_file: bool) -> None:

@@ -41,4 +41,4 @@ def is_dominated(case: Record, which: int) -> bool:
 def dominant(case: np.void, which: int) -> list[int] | None:
     """The halves of the value that nearly all rows have."""
     *value, weight = case["tallies"][which, 0].tolist()
-    return value if weight >= DOMINANT * case["tallied"] else None
+    return value if weight >= DOMINANT * int(case["tallied"]) else None
