@@ -19,7 +19,7 @@ from vedette_contracts.settings import Settings
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"kafka", "browser", "tap"} & set(item.fixturenames):
+        if {"kafka", "secured", "browser", "tap", "small_disk", "trained", "home"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

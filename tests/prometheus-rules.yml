@@ -101,3 +101,14 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, class: DDoS}
             exp_annotations: {summary: "There is a critical incident: DDoS. See the triage page."}
+
+  - interval: 1m
+    input_series:
+      - {series: 'vedette_worker_name_clashes_total{site="office", sensor="raspberrypi"}', values: "0x5 10+10x5"}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: VedetteSensorNameClash}
+      - eval_time: 8m
+        alertname: VedetteSensorNameClash
+        exp_alerts:
+          - exp_labels: {severity: warning, site: office, sensor: raspberrypi}
+            exp_annotations: {summary: "Two sensors of office are named raspberrypi. Give each its own --sensor name."}

@@ -22,7 +22,8 @@ the time of day, a TCP window or a header's size, because those would name the l
 DETECTORS_INTRODUCTION = """# Classes and their limits
 
 This page is generated from `stream_processor/vedette_processor/detectors/`. Each class lists the limits that it adds or
-changes. To set one, give its class a table in the [settings](commands.md#settings), the same on every worker:
+changes; those marked Stages are for [attacks in stages](detection.md#attacks-in-stages). To set one, give its class a
+table in the [settings](commands.md#settings), such as `bot` or `port_scan`, the same on every worker:
 
 ```toml
 [detectors.bot]

@@ -17,6 +17,7 @@ FINDING = np.dtype(
         ("sure", "?"),
         ("narrow", "?"),  # its source seems to be after this service alone
         ("fragmented", "?"),
+        ("connected", "?"),  # its service has several connections open
         ("port", "i4"),  # that was aimed at, or NO_PORT
         ("excused", "u2"),  # a bit for each class that an allow rule covers it for
         ("doubt", "i1"),

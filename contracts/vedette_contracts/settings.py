@@ -82,12 +82,19 @@ class Settings(BaseSettings):
         return [address if ":" in address.rpartition("]")[2] else f"{address}:9092" for address in addresses]
 
 
+def overlaid(under: Any, over: Any) -> Any:
+    """Tables merge, so that a variable which sets one limit leaves the file's others."""
+    if not (isinstance(under, dict) and isinstance(over, dict)):
+        return over
+    return under | {name: overlaid(under.get(name), value) for name, value in over.items()}
+
+
 def load(config: Path | None = None, **flags: Any) -> Settings:
     path = config or os.environ.get("VEDETTE_CONFIG")
     saved = read_toml(Path(path)) if path else {}
     given = {name: value for name, value in flags.items() if value is not None}
     try:
-        return Settings(**saved | EnvSettingsSource(Settings)() | given)
+        return Settings(**overlaid(saved, EnvSettingsSource(Settings)()) | given)
     except SettingsError as error:
         raise VedetteError(f"a VEDETTE_ variable is not valid JSON: {error}") from None
     except OSError as error:

@@ -19,25 +19,32 @@ MOST_SIZES = 4
 
 
 def limit(meaning: str, least: float = 0, most: float = 1e9) -> object:
-    return Field(description=meaning, ge=least, le=most)
+    return Field(description=meaning, ge=least, le=most, strict=True)
 
 
 class Limits(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+Amount = Annotated[float, Field(ge=0, strict=True)]
+
+
 class Size(NamedTuple):
     """It is reached when each of these is."""
 
-    flows: float = 0
-    requests: float = 0
-    packets: float = 0
-    seconds: float = 0
+    flows: Amount = 0
+    requests: Amount = 0
+    packets: Amount = 0
+    seconds: Amount = 0
 
 
 Patience = Annotated[float, limit("Seconds of silence that close it. Its evidence fades at this pace", 1, 30 * DAY)]
 Least = Annotated[
-    tuple[Size, ...], Field(description="It opens only once it has one of these sizes", max_length=MOST_SIZES)
+    tuple[Size, ...],
+    Field(
+        description="It opens only once it has one of these sizes, in flows, requests, packets and seconds",
+        max_length=MOST_SIZES,
+    ),
 ]
 LeadIn = Annotated[float, limit("Seconds before its first suspect row that count as part of it", 0, 30 * DAY)]
 Capacity = Annotated[int, limit("Cases of this class that a sensor may have at once", 1, 1 << 20)]

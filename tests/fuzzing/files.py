@@ -10,6 +10,7 @@ from functools import cache
 
 import numpy as np
 from support import ROOT
+from verdicts import STREAM, pipeline, run, suspects
 
 from fuzzing.damage import ODD_VALUES, altered, damaged, garbled
 from fuzzing.messages import attack_rows, judged, scorer
@@ -79,4 +80,4 @@ def policies(rng, folder):
     text = re.search("```toml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL)[1]
     (folder / "policy").write_bytes(garbled(text.replace("2030-06-30", rng.choice(["2030-06-30", "9999-12-31"])), rng))
     with suppress(VedetteError):
-        policy.read(folder / "policy").as_of(datetime.now(UTC)).allowed_attacks(1, 2, 3)
+        pipeline(policy.read(folder / "policy").as_of(datetime.now(UTC))).step(suspects(run("Bot")), STREAM)

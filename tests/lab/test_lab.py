@@ -48,6 +48,7 @@ def test_the_recordings_hold_only_addresses_that_the_lab_owns():
     assert [host for host in hosts if not any(address(*host) in network for network in owned)] == []
 
 
+@pytest.mark.slow
 def test_a_real_scan_recorded_now_is_detected(tmp_path, need):
     need(
         os.geteuid() == 0 and all(map(shutil.which, ("nmap", "tcpdump", "nft", "ethtool"))),

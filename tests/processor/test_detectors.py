@@ -97,9 +97,10 @@ def test_limits_are_settings():
     assert (len(incidents(pauses)), len(incidents(pauses, limits={"Brute_Force": {"patience": 60}}))) == (1, 2)
 
 
-def test_a_limit_in_the_settings_file_reaches_detect(tmp_path):
+def test_limits_in_the_settings_file_and_in_a_variable_both_reach_detect(tmp_path):
     (tmp_path / "settings").write_text("[detectors.bot]\nleast = [{ seconds = 3600 }]")
-    assert "3 incidents." in command("detect", DEMO, "--config", tmp_path / "settings").stdout
+    other = {"VEDETTE_DETECTORS": '{"ddos": {"least": [{"flows": 1e6}]}}'}
+    assert "2 incidents." in command("detect", DEMO, "--config", tmp_path / "settings", **other).stdout
 
 
 @pytest.mark.parametrize(
@@ -109,6 +110,10 @@ def test_a_limit_in_the_settings_file_reaches_detect(tmp_path):
         ({"detectors": {"bot": {"patients": 1}}}, "bot patients: there is no such setting"),
         ({"detectors": {"bot": {"patience": 0}}}, "bot patience: Input should be greater"),
         ({"detectors": {"bot": {"least": [{"minutes": 1}]}}}, "bot least minutes"),
+        ({"detectors": {"bot": {"patience": True}}}, "bot patience: Input should be a valid number"),
+        ({"detectors": {"bot": {"least": [{"seconds": -5}]}}}, "bot least seconds: Input should be greater"),
+        ({"detectors": {"bot": {"least": {"seconds": 5}}}}, "bot least: give a list"),
+        ({"detectors": {"port_scan": {"many_ports": 5}}}, "belongs in the thresholds setting"),
         ({"thresholds": {"many": 1}}, "there is no threshold many"),
     ],
 )

@@ -33,7 +33,7 @@ def selected(capture, filters):
         "-nqr",
         capture,
         "-o",
-        "tcp.analyze_sequence_numbers:false",
+        "ip.defragment:false",
         "-z",
         "io,stat,0," + ",".join(filters),
     ]
@@ -78,10 +78,10 @@ def check(capture):
                 sent,
             )
         assert one.source_packets <= 1.25 * sent, (one.reason, one.filter, packets, sent)
-        assert bool(re.search(r"(at least|about) [\d,]+ (?!m?s\b|min)|counted", one.reason)) >= (
+        assert bool(re.search(r"(at least|about) [\d,]+ (?!m?s\b|min)", one.reason)) >= (
             "source.packets" in one.estimated
         ), (one.reason, one.filter, packets, sent)
-        for number, noun in re.findall(r"([\d,]+) (?:counted |TCP |UDP |ICMP )?(packet|connection|probe)", one.reason):
+        for number, noun in re.findall(r"([\d,]+) (?:TCP |UDP |ICMP )?(packet|connection|probe)", one.reason):
             assert int(number.replace(",", "")) == (one.source_packets if noun == "packet" else one.flows), (
                 one.reason,
                 one.filter,
@@ -134,3 +134,8 @@ def test_public_beacons_and_scans(shared):
     ]
     found = [incident for entry in entries for incident in check(entry.path)]
     assert sum(not one.estimated for one in found) >= 0.7 * len(found) > 5
+
+
+def test_a_reflection_counts_all_that_reaches_its_victim_as_sent_to_it(shared):
+    (flood,) = vedette.detect(shared / "captures/attack/ddos/StopDDoS--snmp-amplification.pcap.gz")
+    assert (flood.source_packets, flood.destination_packets) == (4373, 0)

@@ -47,14 +47,14 @@ def five_of(name):
     return parts
 
 
-def test_the_replay_set_holds_no_address_and_the_shipped_bundle_passes_it(scorer):
+def test_the_replay_set_holds_no_address_and_was_not_picked_to_pass(scorer):
     sequences = replay_set.read(SHIPPED_REPLAY_SET).sequences
     rows = np.concatenate([sequence.batch.rows for sequence in sequences])
     assert all(
         (rows[f"{side}_low"] - IPV4_PREFIX).max() <= 2 * replay_set.SEQUENCE_ROWS for side in ("client", "server")
     )
     assert len({sequence.label for sequence in sequences}) == 7
-    assert sum(mistakes(sequence, scorer) for sequence in sequences) == 0
+    assert 0 < sum(mistakes(sequence, scorer) > 0 for sequence in sequences) < 0.1 * len(sequences)
 
 
 def test_the_latest_verdict_counts_and_pruning_spares_what_was_labelled(tmp_path, monkeypatch, scorer):
@@ -82,6 +82,7 @@ def test_a_history_from_a_newer_version_or_a_wrong_file_is_left_alone(tmp_path):
             History(tmp_path / name)
 
 
+@pytest.mark.slow
 def test_a_benign_capture_adapts_the_shipped_bundle_with_no_broker(tmp_path):
     ours, fresh = saved(tmp_path, "ours", poller(1), poller(2)), saved(tmp_path, "fresh", poller(9))
     assert [incident.attack for incident in vedette.detect(fresh)] == ["Bot"]
@@ -93,6 +94,7 @@ def test_a_benign_capture_adapts_the_shipped_bundle_with_no_broker(tmp_path):
     assert "It was adapted from bundle" in (tmp_path / "model-card.html").read_text()
 
 
+@pytest.mark.slow
 def test_verdicts_given_with_no_broker_train_a_bundle_and_the_history_says_so(local, tmp_path):
     ours, path = saved(tmp_path, "ours", poller(1), poller(2)), tmp_path / "history"
     local.vedette("detect", ours, "--console", "--history", path, "--console-address", 0).says("Ctrl-C").stop()
@@ -105,7 +107,8 @@ def test_verdicts_given_with_no_broker_train_a_bundle_and_the_history_says_so(lo
     assert "is passed" in learning.retrainings[0].notes[-1]
 
 
-def test_flow_files_alone_refit_the_flow_only_members(shared, tmp_path):
+@pytest.mark.slow
+def test_flow_files_alone_refit_and_measure_the_flow_only_members(shared, tmp_path):
     done = run(
         "train",
         "--flows",
@@ -116,10 +119,8 @@ def test_flow_files_alone_refit_the_flow_only_members(shared, tmp_path):
     )
     built, shipped = bundle.read(tmp_path / "model.vedette"), bundle.read(SHIPPED_BUNDLE)
     assert done.returncode == 0
-    assert [member for member in built.models if built.models[member] != shipped.models[member]] == [
-        "shape",
-        "spectrogram",
-    ]
+    assert built.models == shipped.models  # they earn no weight
+    assert built.description.metrics["flow_only"]["data"] != shipped.description.metrics["flow_only"]["data"]
     assert "Sharafaldin" in (tmp_path / "model-card.html").read_text()
     assert set(json.loads((tmp_path / "metrics.json").read_text())["what_cic_adds"]) == {
         "without",

@@ -23,6 +23,7 @@ def states(doctor):
 
 @pytest.mark.parametrize("python", ["3.11", "3.13"], ids=["bookworm", "trixie"])
 @pytest.mark.field_report(23)
+@pytest.mark.slow
 def test_the_base_install_resolves_for_aarch64_from_wheels_alone(python, tmp_path):
     command = [ROOT / "infra/pi/wheels", python, "--dry-run", "--ignore-installed", "--target", tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHON": sys.executable})

@@ -27,6 +27,7 @@ def run(recipe, paths, rows, output):
     return metrics
 
 
+@pytest.mark.slow
 def test_ann_reaches_the_published_accuracy_in_int8(shared, tmp_path):
     metrics = run(ann, [shared / "flows/cicids2017.parquet"], 10**6, tmp_path)
     assert metrics["accuracy"] >= 0.97
@@ -34,6 +35,7 @@ def test_ann_reaches_the_published_accuracy_in_int8(shared, tmp_path):
     assert (tmp_path / "model.tflite").exists()
 
 
+@pytest.mark.slow
 def test_ensemble_groups_rare_classes_and_copes_with_unseen_categories(shared, tmp_path):
     table = files.load([shared / "flows/nsl-kdd/KDDTest+.txt.gz"])["NSL-KDD"]
     table = table.only(capped(table.labels, np.array([400, 400, 400, 0, 20, 0, 0]), 0))
@@ -45,6 +47,7 @@ def test_ensemble_groups_rare_classes_and_copes_with_unseen_categories(shared, t
     assert {path.name for path in tmp_path.glob("*.onnx")} == {"forest.onnx", "mlp.onnx", "xgboost.onnx"}
 
 
+@pytest.mark.slow
 def test_spectrogram_reports_its_baselines_thin_classes_and_smallest_image(shared, tmp_path, monkeypatch):
     monkeypatch.setattr(image_models, "STEPS", 200)
     monkeypatch.setattr(pictures, "SMALLER_SIZES", (17,))

@@ -7,7 +7,7 @@ from support import vedette as run
 
 import vedette
 from vedette_contracts import bundle, manifest
-from vedette_contracts.records import TCP
+from vedette_contracts.records import TCP, Batch
 from vedette_processor.detectors import CLASSES
 from vedette_trainer.data.balance import balanced
 from vedette_trainer.data.examples import UNLABELLED, Examples, Labeller
@@ -69,6 +69,7 @@ def test_the_same_seed_gives_the_same_bundle(trained):
     assert bundle.read(folder / "again/model.vedette").id == bundle.read(folder / "out/model.vedette").id
 
 
+@pytest.mark.slow
 def test_one_class_is_not_enough(tmp_path):
     (tmp_path / "manifest.csv").write_text(f"file,label\n{RECORDINGS}/dos/hping-tcp-1.pcap.gz,DoS\n")
     done = run("train", "--captures", tmp_path / "manifest.csv", "--output", tmp_path)
@@ -88,7 +89,7 @@ def test_an_attack_is_labelled_once_it_is_evident_and_other_traffic_is_not():
     rows, features = metered(trace(scan, Connection(client="10.0.0.7").open(30)))
     for background, other in (("", UNLABELLED), ("Benign", 0)):
         labeller = Labeller(entries(f"file,label,source,background\na,Port Scan,10.0.0.0/30,{background}"))
-        assert labeller.label(rows, features)[0].tolist() == [0] * 4 + [UNLABELLED] * 7 + [1] * 9 + [other]
+        assert labeller.label(Batch(rows, features, 0))[0].tolist() == [0] * 4 + [UNLABELLED] * 7 + [1] * 9 + [other]
 
 
 def test_balancing_lifts_rare_attacks_and_leaves_benign():

@@ -60,7 +60,7 @@ def test_ecs(found):
     lasted = datetime.fromisoformat(event["end"]) - datetime.fromisoformat(event["start"])
     assert event["duration"] == pytest.approx(lasted.total_seconds() * 1e9)
     assert alert["log"]["file"]["path"] == str(DEMO)
-    assert set(alert["vedette"]["votes"]) == {"network", "forest", "mlp", "xgboost"}
+    assert set(alert["vedette"]["votes"]) == {"network", "forest", "mlp"}  # XGBoost could have changed nothing
     assert not re.search(r'null|"[^"]*\.[^"]*":', json.dumps(alert)), "no nulls and no dotted keys"
 
 

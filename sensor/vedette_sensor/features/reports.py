@@ -36,6 +36,7 @@ REPORT = np.dtype(
         # Thinning
         ("aim", "i4"),  # the protocol and the port
         ("mixed", "u1"),
+        ("actor", "u1"),
         ("first", "i8"),
         ("last", "i8"),
         ("group", "i4"),
@@ -78,7 +79,7 @@ def find_keys(report: Record, flow: Record, seed: int) -> None:
     report.keys[w.PAIR], report.reverse_pair = pair_key(source, destination), pair_key(destination, source)
     report.keys[w.SERVICE] = service_key(report.keys[w.PAIR], flow.protocol, flow.port[1 - side])
     report.aim, report.mixed = flow.protocol << 16 | flow.port[1 - side], 0
-    report.first, report.last = flow.first, flow.last
+    report.first, report.last, report.actor = flow.first, flow.last, side
 
 
 @inlined

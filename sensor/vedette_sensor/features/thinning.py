@@ -5,7 +5,7 @@ import numpy as np
 from vedette_contracts.records import OTHER_DESTINATIONS, OTHER_PORTS, OTHER_SOURCES
 from vedette_runtime.kernels import Record, inlined, stage
 from vedette_sensor.features import windows as w
-from vedette_sensor.features.reports import ADDED, SLICE
+from vedette_sensor.features.reports import ADDED, PACKETS, SLICE
 
 # Rows that a neighbourhood may send in a tick.
 BUDGET = 32
@@ -32,8 +32,9 @@ def crowded_slot(report: Record, windows: w.Windows, tick: int) -> int:
 
 @inlined
 def carry(carrier: Record, report: Record) -> None:
+    turned = carrier.actor != report.actor  # what their two actors sent must add up on one side
     for field in range(ADDED):
-        carrier.added[field] += report.added[field]
+        carrier.added[field] += report.added[field ^ (turned and field >= PACKETS)]
     carrier.first, carrier.last = min(carrier.first, report.first), max(carrier.last, report.last)
     carrier.mixed |= OTHER_SOURCES * (carrier.keys[w.SOURCE] != report.keys[w.SOURCE])
     carrier.mixed |= OTHER_DESTINATIONS * (carrier.keys[w.DESTINATION] != report.keys[w.DESTINATION])

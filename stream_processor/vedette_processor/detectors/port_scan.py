@@ -7,6 +7,7 @@ import numpy as np
 from vedette_contracts.classes import DDOS, DOS, PORT_SCAN, Mitre, Signature
 from vedette_contracts.features import RANGES
 from vedette_contracts.incident import Picture
+from vedette_contracts.records import ICMP_REPLIES
 from vedette_contracts.wording import count
 from vedette_processor.detector import MINUTE, Capacity, Detector, Key, Patience, Rows, Size, Threshold, limit
 from vedette_processor.story import ABOUT, Story
@@ -62,9 +63,11 @@ class PortScan(Detector):
         totals = story.totals
         # A port that is tried again after the long window counts again.
         ports = (ABOUT if story.seconds > RANGES["long"] else story.qualifier) + count(totals.ports, "port")
-        tried = f"tried {ports} of {story.victim}" if story.victim else f"probed {story.service}"
-        probes = count(totals.flows, "counted probe" if story.qualifier else "probe")
-        return f"{tried} {story.lasting}; {totals.answered:,} of {probes} accepted"
+        if story.protocol in ICMP_REPLIES:
+            return f"pinged {story.where} {story.lasting}; {totals.answered:,} answered"
+        what = f"port {story.port} of" if story.port is not None else f"{ports} {'of' if story.victim else 'on'}"
+        accepted = f"{totals.answered:,} of {story.counted(totals.flows, 'probe')} accepted"
+        return f"tried {what} {story.where} {story.lasting}; {accepted}"
 
     def picture(self, story: Story) -> Picture:
         if story.port is None and len(story.marks) > 1:

@@ -30,6 +30,7 @@ from vedette_processor.story import ABOUT, AT_LEAST, EXACTLY, Story
 
 RETURNED = ("destination.packets", "destination.bytes", "network.packets", "network.bytes")
 COUNTS = ("vedette.flows", "source.packets", "source.bytes", *RETURNED)
+LEAST_SAY = 0.005  # a voter with less would show a weight of 0.00
 PORTED, PINGS = {TCP: "tcp", UDP: "udp"}, {ICMP: "icmp", ICMP6: "icmpv6"}
 
 
@@ -64,9 +65,12 @@ def end_of(case: np.void, which: int) -> End:
 
 def wireshark_filter(hosts: list[str], port: int | None, protocol: int | None, span: tuple[int, int] | None) -> str:
     terms = [f"{'ipv6' if ':' in host else 'ip'}.addr == {host}" for host in dict.fromkeys(hosts)]
+    six = any(":" in host for host in hosts)
+    # An ICMP error would match by the packet that it quotes.
     if port is not None and protocol in PORTED:
-        # An ICMP error quotes the ports of the packet that it is about.
-        terms += [f"{PORTED[protocol]}.port == {port}", "!icmpv6" if hosts and ":" in hosts[0] else "!icmp"]
+        terms += [f"{PORTED[protocol]}.port == {port}", "!icmpv6" if six else "!icmp"]
+    elif protocol == TCP:
+        terms.append("!(icmpv6.type == 1)" if six else "!(icmp.type == 3)")
     elif protocol in PINGS:
         terms.append(PINGS[protocol])
     if span:
@@ -77,11 +81,14 @@ def wireshark_filter(hosts: list[str], port: int | None, protocol: int | None, s
 
 def ballot(case: np.void, voters: list[str]) -> tuple[dict[str, float], dict[str, float], float]:
     """Each voter's mean vote, its share of the say, and the mean of the votes by those shares."""
-    said = [one for one in zip(voters, case["votes"].tolist(), case["weights"].tolist(), strict=False) if one[2]]
+    weights = case["weights"].tolist()
+    said = [
+        one for one in zip(voters, case["votes"].tolist(), weights, strict=False) if one[2] > LEAST_SAY * sum(weights)
+    ]
     whole = sum(weight for _, _, weight in said) or 1
     votes = {voter: min(round(vote / weight, 3), 1) for voter, vote, weight in said}
-    weights = {voter: round(weight / whole, 3) for voter, _, weight in said}
-    return votes, weights, min(round(sum(vote for _, vote, _ in said) / whole, 3), 1)
+    shares = {voter: round(weight / whole, 3) for voter, _, weight in said}
+    return votes, shares, min(round(sum(vote for _, vote, _ in said) / whole, 3), 1)
 
 
 def service_of(case: np.void) -> tuple[int | None, int | None]:
@@ -101,8 +108,8 @@ def totals_of(case: np.void) -> Totals:
 
 def story_of(case: np.void, detector: Detector, sources: End, victims: End) -> Story:
     (start, end), (port, protocol) = case["span"].tolist(), service_of(case)
-    # Packets are still to come, or lie outside any one filter.
-    final = case["ended"] and case["offsets"][0] == case["offsets"][1] and not case["fragmented"]
+    # Packets may be unreported: of any flow while it is open, or of connections that were open beside its last row.
+    final = case["ended"] and not case["connected"]
     origin, marks = (int(case["origin"]) - start) / SECOND, case["marks"][: case["marks_kept"]].astype(float)
     amounts = case["amounts"][:, : max(case["buckets"], 1)].astype(float)
     totals = totals_of(case)
@@ -129,9 +136,10 @@ def story_of(case: np.void, detector: Detector, sources: End, victims: End) -> S
     )
 
 
-def estimated_in(story: Story) -> tuple[str, ...]:
+def estimated_in(case: np.void, story: Story) -> tuple[str, ...]:
+    loose = story.qualifier or case["fragmented"] or case["offsets"][0] != case["offsets"][1]
     # What a host says of a closed port may come as ICMP errors, which are flows of their own.
-    counts = COUNTS if story.qualifier else () if story.port is not None or story.protocol == TCP else RETURNED
+    counts = COUNTS if loose else () if story.port is not None or story.protocol == TCP else RETURNED
     return (*counts, *["vedette.sources"] * (not story.one_source), *["vedette.destinations"] * (not story.victim))
 
 
@@ -166,11 +174,11 @@ def explain(case: np.void, detector: Detector, sensor: str, voters: list[str]) -
         destination_packets=story.totals.destination_packets,
         source_bytes=story.totals.source_bytes,
         destination_bytes=story.totals.destination_bytes,
-        estimated=estimated_in(story),
+        estimated=estimated_in(case, story),
         votes=votes,
         weights=weights,
         community_id=community_id(protocol, address(*halves[:2]), source_port, address(*halves[2:]), destination_port),
-        filter=wireshark_filter(hosts, story.port, story.protocol if dominant(case, c.AIMS) else None, times),
+        filter=wireshark_filter(hosts, story.port, story.protocol, times),
         sensor=sensor,
         bundle=case["bundle"].tobytes().rstrip(b"\0").decode(errors="replace"),
         first_flow=flow,

@@ -18,6 +18,7 @@ from vedette_runtime.kernels import kernel
 ROWS, REQUESTS, PACKETS = map(Added._fields.index, ("rows", "requests", "client_packets"))
 PORTS, PEERS, FRAGMENTED = map(COLUMN.__getitem__, ("pair_long_ports", "source_short_peers", "fragmented"))
 FLOWS_LATELY, REQUESTS_LATELY = COLUMN["service_short_flows"], COLUMN["service_short_turns"]
+OPEN = COLUMN["service_long_open"]
 
 
 def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, added: np.ndarray) -> None:
@@ -41,7 +42,7 @@ def outline(rows: np.ndarray, view: np.ndarray, attacks: np.ndarray, several: np
         has_ports = row.protocol != ICMP and row.protocol != ICMP6 and row.client_port | row.server_port != 0
         finding.attack, finding.port, finding.weight = attacks[line], row.server_port if has_ports else NO_PORT, 1
         finding.narrow = max(features[PORTS], features[PEERS]) < several[finding.attack]
-        finding.fragmented = features[FRAGMENTED] > 0
+        finding.fragmented, finding.connected = features[FRAGMENTED] > 0, features[OPEN] >= 1.5
         finding.lately[0], finding.lately[1] = features[FLOWS_LATELY], features[REQUESTS_LATELY]
 
 

@@ -111,7 +111,7 @@ def add_finding(case: Record, row: Record, finding: Record, limits: Record) -> N
     case.verdicts[finding.attack] += voices
     earned = voices if finding.attack == case.attack else -voices
     case.credit = max(credit_at(case, row.clock, limits) + earned, 0)
-    case.clock = row.clock
+    case.clock, case.connected = row.clock, finding.connected
 
 
 @inlined

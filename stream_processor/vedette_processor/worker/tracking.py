@@ -125,6 +125,7 @@ class Tracking:
     def show_last_heard(self) -> None:
         for sensor, heard in self._sensors.items():
             self._metrics.last_heard.labels(self.name, sensor).set(heard.time)
+            self._metrics.name_clashes.labels(self.name, sensor)
 
     def hand_over(self) -> None:
         self._metrics.readings.open.pop(self.name, None)
