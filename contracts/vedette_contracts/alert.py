@@ -64,7 +64,7 @@ def derived(kind: Any, value: Callable[["Incident"], Any], meaning: str | None =
 
 
 def time(name: str, kind: Any, zone: str) -> Entry:
-    return derived(kind, lambda one: f"{getattr(one, name):%Y-%m-%dT%H:%M:%S.%f}{zone}", name=name)
+    return derived(kind, lambda one: getattr(one, name).isoformat(timespec="microseconds")[:-6] + zone, name=name)
 
 
 def threat(part: str) -> Table:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple, get_args
 
 from pydantic import BaseModel, Field, create_model
@@ -16,7 +17,7 @@ class Entry(NamedTuple):
 
 
 def attribute(name: str, kind: Any, meaning: str | None = None) -> Entry:
-    return Entry(kind, lambda source: getattr(source, name), meaning, name)
+    return Entry(kind, attrgetter(name), meaning, name)
 
 
 def constant(value: Any) -> Entry:
@@ -26,13 +27,10 @@ def constant(value: Any) -> Entry:
 Table = dict[str, "Entry | Table"]
 
 
-def written(table: Table, source: Any) -> dict[str, Any]:
-    """What is unknown is left out, not null."""
-    values = {
-        key: written(part, source) or None if isinstance(part, dict) else part.value(source)
-        for key, part in table.items()
-    }
-    return {key: value for key, value in values.items() if value is not None}
+def writer_of(table: Table) -> Callable[[Any], dict[str, Any] | None]:
+    """What is unknown is left out, not null, and so is a group with nothing in it."""
+    parts = [(key, writer_of(part) if isinstance(part, dict) else part.value) for key, part in table.items()]
+    return lambda source: {key: value for key, of in parts if (value := of(source)) is not None} or None
 
 
 def model_of(title: str, table: Table, **options: Any) -> type[BaseModel]:
@@ -67,8 +65,9 @@ class Layout:
     def model(self) -> type[BaseModel]:
         return model_of(self.title, self.table, __doc__=self.about)
 
-    def written(self, source: Any) -> dict[str, Any]:
-        return written(self.table, source)
+    @cached_property
+    def written(self) -> Callable[[Any], Any]:
+        return writer_of(self.table)
 
     def read(self, text: str | bytes) -> dict[str, Any]:
         """The entries that have a name. Raises pydantic's ValidationError."""

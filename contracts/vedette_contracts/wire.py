@@ -18,6 +18,7 @@ LONGEST_NAME = 256
 # Fields in Arrow's Message.fbs
 MESSAGE_HEADER, BATCH_COMPRESSION = 2, 3
 ZSTD = pa.Codec("zstd", compression_level=3)
+QUICK_ZSTD = pa.Codec("zstd", compression_level=-1)  # for what never crosses a sensor's uplink
 FIELDS = ROW.names or ()
 FIRST_FIELDS = FIELDS[: FIELDS.index("offset")]
 TIMES = ("clock", "start", "end", "service_since", "pair_since", "service_until", "pair_until")
@@ -53,7 +54,7 @@ def column_of(values: np.ndarray) -> pa.Array:
     return array if values.ndim == 1 else pa.FixedSizeListArray.from_arrays(array, int(np.prod(values.shape[1:])))
 
 
-def encode(batch: Batch, headers: dict[str, object], **matrices: np.ndarray) -> Message:
+def encode(batch: Batch, headers: dict[str, object], codec: pa.Codec = ZSTD, **matrices: np.ndarray) -> Message:
     """A batch with no rows has an empty value."""
     value, size = b"", 0
     if len(batch.rows):
@@ -63,7 +64,7 @@ def encode(batch: Batch, headers: dict[str, object], **matrices: np.ndarray) -> 
         with pa.ipc.new_stream(sink, table.schema) as stream:
             stream.write_batch(table)
         plain = sink.getvalue()
-        value, size = ZSTD.compress(plain, asbytes=True), plain.size
+        value, size = codec.compress(plain, asbytes=True), plain.size
     return Message(
         value, [(name, str(item).encode()) for name, item in (headers | {"schema": SCHEMA, "size": size}).items()]
     )

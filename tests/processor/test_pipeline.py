@@ -1,10 +1,18 @@
 """Several sensors at one site."""
 
+from itertools import islice
+
 import numpy as np
+from support import metered
 from verdicts import STREAM, crowd, pipeline, run, scan, suspects
 
+from benchmarks import side_by_side
+from lab import traces
 from vedette_contracts.classes import BOT, BRUTE_FORCE, DDOS, DOS, WEB_ATTACK
-from vedette_processor.pipeline import Stream
+from vedette_contracts.records import Batch
+from vedette_contracts.wire import Envelope
+from vedette_processor.pipeline import Pipeline, Stream
+from vedette_processor.worker.messages import decode_suspects, encode_suspects
 
 YEAR = 365 * 86_400
 
@@ -64,3 +72,13 @@ def test_evidence_is_a_bounded_sample_from_the_whole_life():
     assert {incident for incident, _ in site.evidence} == {closed.id}
     assert 20 < len(clocks) < 50
     assert np.ptp(clocks) > 0.75 * 500e9
+
+
+def test_suspects_that_cross_a_topic_give_the_same_alerts(scorer):
+    batch = Batch(*metered(traces.merged(*islice(side_by_side.siege(0), 2))), 0)
+    here, there = Pipeline("test", scorer), pipeline()
+    message = encode_suspects(Envelope("test", "a", "run", 1, 0), scorer.score(batch.only(slice(14_000))))
+    sent = decode_suspects(message.value, dict(message.headers))
+    assert np.count_nonzero(sent.verdicts.stands_for == 0) > 1000
+    expected = here.step(batch.only(slice(14_000)), STREAM) + here.finish(STREAM)
+    assert there.step(sent, STREAM) + there.finish(STREAM) == expected != []

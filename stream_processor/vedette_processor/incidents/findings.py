@@ -19,6 +19,7 @@ ROWS, REQUESTS, PACKETS = map(Added._fields.index, ("rows", "requests", "client_
 PORTS, PEERS, FRAGMENTED = map(COLUMN.__getitem__, ("pair_long_ports", "source_short_peers", "fragmented"))
 FLOWS_LATELY, REQUESTS_LATELY = COLUMN["service_short_flows"], COLUMN["service_short_turns"]
 OPEN = COLUMN["service_long_open"]
+READ_OF_EVERY_ROW = PORTS, PEERS, FRAGMENTED, FLOWS_LATELY, REQUESTS_LATELY, OPEN, COLUMN["unsolicited"]
 
 
 def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, added: np.ndarray) -> None:

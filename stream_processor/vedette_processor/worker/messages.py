@@ -1,5 +1,7 @@
 """Suspects as Kafka messages. Their headers name the classes and the voters."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError
 
@@ -11,6 +13,7 @@ from vedette_contracts.records import Batch
 from vedette_contracts.wire import Envelope, Message, UnreadableError
 from vedette_processor.detectors import DETECTORS
 from vedette_processor.incidents.cases import MOST_VOTERS
+from vedette_processor.incidents.findings import READ_OF_EVERY_ROW
 from vedette_processor.scoring.suspects import Suspects, Verdicts
 from vedette_processor.worker import first_formats
 
@@ -27,12 +30,24 @@ class Names(BaseModel, allow_inf_nan=False):
     voters: tuple[str, ...] = Field(tuple(first_formats.WEIGHTS), min_length=1, max_length=MOST_VOTERS)
 
 
+def lightened(suspects: Suspects) -> Batch:
+    """Under attack most rows are spared a hearing, and zeros cost almost nothing to pack."""
+    batch, spared = suspects.batch, np.flatnonzero(suspects.verdicts.stands_for == 0)
+    if suspects.view is None or not len(spared):
+        return batch
+    features = batch.features.copy()
+    features[spared] = 0
+    for column in READ_OF_EVERY_ROW:
+        features[:, column][spared] = suspects.view[:, column][spared]
+    return replace(batch, features=features)
+
+
 def encode_suspects(envelope: Envelope, suspects: Suspects) -> Message:
     names = {"format": FORMAT, "classes": ",".join(suspects.classes), "voters": ",".join(suspects.voters)}
     headers = envelope._asdict() | suspects.opening._asdict() | names | {"bundle": suspects.bundle}
     *each_row, votes, weights = suspects.verdicts
     verdicts = np.column_stack(each_row).astype(np.float32)
-    return wire.encode(suspects.batch, headers, verdicts=verdicts, votes=votes, weights=weights)
+    return wire.encode(lightened(suspects), headers, wire.QUICK_ZSTD, verdicts=verdicts, votes=votes, weights=weights)
 
 
 def decode_suspects(value: bytes, headers: dict[str, bytes]) -> Suspects:
