@@ -8,20 +8,22 @@ from vedette_contracts.records import Batch
 
 MOST_CLASSES, MOST_FACTS = 16, 6
 NO_FINDING = NO_PORT = -1
+SPARED = -2  # a row with no verdict, of something that has long been busy
 # Above these, a doubt is one of its detector's reasons for a notice, counted from 1.
 KEEP_DOUBT, NO_DOUBT = -1, 0
 
 FINDING = np.dtype(
     [
-        ("attack", "i1"),  # the detector's place, or NO_FINDING
+        ("attack", "i1"),  # the detector's place, NO_FINDING or SPARED
         ("sure", "?"),
         ("narrow", "?"),  # its source seems to be after this service alone
+        ("exchange", "?"),  # a request in it was answered
         ("fragmented", "?"),
         ("connected", "?"),  # its service has several connections open
         ("port", "i4"),  # that was aimed at, or NO_PORT
         ("excused", "u2"),  # a bit for each class that an allow rule covers it for
         ("doubt", "i1"),
-        ("stands_for", "f4"),  # rows, in settling a class; 0 if it was spared a hearing
+        ("stands_for", "f4"),  # rows, of which it is the sample
         ("weight", "f4"),  # rows' worth of evidence
         ("neighbours", "f4"),  # recent flows and requests around it that could be part of the same attack
         ("lately", "f4", 2),  # flows and requests of its service in the last seconds

@@ -88,8 +88,8 @@ class Pipeline:
 
     def _track(self, suspects: Suspects, stream: Stream) -> list[Incident]:
         self.suspects += len(suspects.batch.rows)
-        if not suspects.verdicts.attack.any():
-            tracker = self.trackers.get(stream)
+        tracker, verdicts = self.trackers.get(stream), suspects.verdicts
+        if not verdicts.attack.any() and (not tracker or verdicts.stands_for.all()):
             return self._merge(tracker.pass_time(suspects.batch.clock)) if tracker else []
         if self._rules.policy is not self.policy:
             self._rules = SiteRules(self.policy, list(self.detectors))

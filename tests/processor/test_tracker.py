@@ -182,3 +182,10 @@ def test_two_incidents_that_begin_with_the_same_flow_have_two_ids():
     (flood,) = rows = [verdict(3, DOS, packets=10_000)]
     flood[0]["start"] = sweep[0][0]["start"]
     assert [one.attack for one in incidents(sweep, rows)] == [PORT_SCAN, DOS]
+
+
+def test_rows_that_were_spared_a_hearing_prolong_nothing_and_join_no_other_service():
+    rows, judge = run(BRUTE_FORCE) + run(BENIGN, 2, port=81) + run(BENIGN, 5, count=200, gap=10), pipeline()
+    (given := suspects(rows)).verdicts.stands_for[10:] = 0
+    last = judge.step(given, STREAM)[-1]
+    assert (last.closed, last.flows, last.port) == (True, 16, 80)

@@ -48,6 +48,7 @@ def detect(
     from vedette.detection import Detector, load_scorer
     from vedette.outputs import summaries, tables, terminal
     from vedette.outputs.notify import Notifier
+    from vedette.precompile import compile_aside
     from vedette_contracts.files import check_writable, replacing
     from vedette_sensor.inputs.capture import check_readable
     from vedette_sensor.inputs.reading import unreadable
@@ -56,7 +57,7 @@ def detect(
     check_readable(files or [])
     if report:
         check_writable(report)
-    terminal.announce_compiling()
+    terminal.announce_compiling(compile_aside if files else None)
     terminal.show_logs(timed=bool(interface))
     screen = terminal.console(errors=settings.format != "table")
     with ExitStack() as stack:

@@ -59,7 +59,8 @@ def stop_on_signals() -> threading.Event:
     return stop
 
 
-def announce_compiling() -> None:
+def announce_compiling(also: Callable[[], None] | None = None) -> None:
+    """If a kernel has to be compiled, say so once, and call `also`."""
     from numba.core import event
 
     class Announcer(event.Listener):
@@ -68,6 +69,8 @@ def announce_compiling() -> None:
         def on_start(self, _: Any) -> None:
             if not self.said:
                 say("compiling the kernels for this machine; only the first run waits for this")
+                if also:
+                    also()
             self.said = True
 
         def on_end(self, _: Any) -> None:

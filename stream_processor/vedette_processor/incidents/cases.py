@@ -42,7 +42,7 @@ CASE = np.dtype(
         ("allowed", "?"),
         ("doubt", "i1"),
         ("fragmented", "?"),
-        ("connected", "?"),  # at its latest finding
+        ("connected", "?"),  # at its latest row
         ("blurred", "?"),  # some of its counts are a thinned row's average
         ("accompanied", "?"),  # another incident is between the same two hosts
         ("support", "f8"),  # the weight of its sure findings, fading with its patience

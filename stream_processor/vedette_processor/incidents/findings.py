@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from vedette_contracts.features import COLUMN
-from vedette_contracts.finding import FINDING, NO_FINDING, NO_PORT, Findings
+from vedette_contracts.finding import FINDING, NO_FINDING, NO_PORT, SPARED, Findings
 from vedette_contracts.policy import SENSITIVITIES
 from vedette_contracts.records import ICMP, ICMP6, Added, from_attackers_side
 from vedette_processor.detector import Detector, Rows
@@ -16,10 +16,10 @@ from vedette_processor.scoring.suspects import Suspects
 from vedette_runtime.kernels import kernel
 
 ROWS, REQUESTS, PACKETS = map(Added._fields.index, ("rows", "requests", "client_packets"))
-PORTS, PEERS, FRAGMENTED = map(COLUMN.__getitem__, ("pair_long_ports", "source_short_peers", "fragmented"))
+ANSWERED, TURNS, FRAGMENTED = COLUMN["answered"], COLUMN["turns"], COLUMN["fragmented"]
 FLOWS_LATELY, REQUESTS_LATELY = COLUMN["service_short_flows"], COLUMN["service_short_turns"]
 OPEN = COLUMN["service_long_open"]
-READ_OF_EVERY_ROW = PORTS, PEERS, FRAGMENTED, FLOWS_LATELY, REQUESTS_LATELY, OPEN, COLUMN["unsolicited"]
+READ_OF_EVERY_ROW = ANSWERED, TURNS, FRAGMENTED, OPEN, COLUMN["unsolicited"]
 
 
 def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, added: np.ndarray) -> None:
@@ -29,6 +29,8 @@ def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, ad
     weight = np.maximum(np.maximum(requests / detector.requests_per_row, packets / detector.packets_per_row), 1)
     findings["weight"][places] = np.where(added[:, ROWS][places] > 1, 1, weight)  # thinned rows were never judged
     findings["neighbours"][places] = detector.neighbours(seen)
+    ports = np.maximum(seen["pair_long_ports"], seen["source_short_peers"])
+    findings["narrow"][places] = ports < detector.several_ports
     findings["doubt"][places] = detector.doubts(sent)
     findings["mark"][places] = derived.get("mark", 0)
     for place, fact in enumerate(detector.facts):
@@ -36,13 +38,13 @@ def fill_in(findings: np.ndarray, detector: Detector, seen: Rows, sent: Rows, ad
 
 
 @kernel
-def outline(rows: np.ndarray, view: np.ndarray, attacks: np.ndarray, several: np.ndarray, findings: np.ndarray) -> None:
-    """What every finding needs, also one that was spared a hearing. `several` is each class's limit of ports."""
+def outline(rows: np.ndarray, sent: np.ndarray, attacks: np.ndarray, findings: np.ndarray) -> None:
+    """What every row needs, also one that was spared a hearing."""
     for line in range(len(rows)):
-        row, features, finding = rows[line], view[line], findings[line]
+        row, features, finding = rows[line], sent[line], findings[line]
         has_ports = row.protocol != ICMP and row.protocol != ICMP6 and row.client_port | row.server_port != 0
         finding.attack, finding.port, finding.weight = attacks[line], row.server_port if has_ports else NO_PORT, 1
-        finding.narrow = max(features[PORTS], features[PEERS]) < several[finding.attack]
+        finding.exchange = features[ANSWERED] > 0 and features[TURNS] > 0
         finding.fragmented, finding.connected = features[FRAGMENTED] > 0, features[OPEN] >= 1.5
         finding.lately[0], finding.lately[1] = features[FLOWS_LATELY], features[REQUESTS_LATELY]
 
@@ -53,13 +55,12 @@ def findings_of(suspects: Suspects, detectors: Mapping[str, Detector], rules: Si
     rows, findings = from_attackers_side(batch), np.zeros(len(batch.rows), FINDING)
     view = focused(batch.features, detectors) if suspects.view is None else suspects.view
     attacks = np.array([names.index(name) if name in detectors else NO_FINDING for name in suspects.classes])
-    attacks = attacks[verdicts.attack]
-    outline(rows, view, attacks, np.array([one.several_ports for one in detectors.values()], float), findings)
+    outline(rows, batch.features, attacks := np.where(verdicts.stands_for, attacks[verdicts.attack], SPARED), findings)
     findings["sure"] = verdicts.confidence >= 1 - (1 - suspects.opening.confidence) * doubt
     findings["stands_for"] = verdicts.stands_for
     if rules.policy.allow:
         findings["excused"] = covered(rules.allow, rows, findings)
-    heard = np.flatnonzero(verdicts.stands_for)
+    heard = np.flatnonzero(attacks >= 0)
     for attack, detector in enumerate(detectors.values()):
         if len(places := heard[attacks[heard] == attack]):
 

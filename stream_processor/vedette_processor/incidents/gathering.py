@@ -66,6 +66,7 @@ def add_traffic(case: Record, row: Record, finding: Record, limits: Record) -> t
     for place in range(c.ADDED):
         amount = row.added[place] // divisor if apart else row.added[place]
         case.added[place] = min(case.added[place] + amount, LARGEST_COUNT)
+    case.connected = finding.connected
     case.blurred, case.fragmented = case.blurred or apart, case.fragmented or finding.fragmented
 
     start = row.start + row.offset
@@ -104,19 +105,19 @@ def add_finding(case: Record, row: Record, finding: Record, limits: Record) -> N
     if row.clock > case.clock:  # a faulty sensor's clock may run backwards
         case.support *= math.exp((case.clock - row.clock) / limits.patience)
         case.share *= math.exp((case.clock - row.clock) / LONG_RANGE)
-    if finding.sure and finding.stands_for:
+    if finding.sure:
         case.support += finding.weight
         case.share += max(activity, 1) * finding.stands_for
     voices = rows * finding.stands_for
     case.verdicts[finding.attack] += voices
     earned = voices if finding.attack == case.attack else -voices
     case.credit = max(credit_at(case, row.clock, limits) + earned, 0)
-    case.clock, case.connected = row.clock, finding.connected
+    case.clock = row.clock
 
 
 @inlined
 def add_facts(case: Record, row: Record, finding: Record, limits: Record) -> None:
-    """Only a finding of the case's own class that had a hearing has them."""
+    """Only a finding of the case's own class has them."""
     case.requests_at_facts = case.added[c.REQUESTS]
     for place in range(MOST_FACTS):
         case.facts[place], case.peaks[place] = finding.facts[place], max(case.peaks[place], finding.facts[place])

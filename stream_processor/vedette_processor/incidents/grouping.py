@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from vedette_contracts.finding import NO_FINDING
+from vedette_contracts.finding import NO_FINDING, SPARED
 from vedette_contracts.records import SECOND, Totals
 from vedette_processor.incidents import cases as c
 from vedette_processor.incidents import gathering as g
@@ -73,6 +73,15 @@ def between_the_two(table: Table, attack: int, row: Record) -> int:
 
 
 @inlined
+def is_ahead(cases: np.ndarray, slot: int, other: int) -> bool:
+    """An open case goes first, and then the one with the latest finding."""
+    return other == NONE or (cases[slot].sequence > 0, cases[slot].clock) > (
+        cases[other].sequence > 0,
+        cases[other].clock,
+    )
+
+
+@inlined
 def case_for(table: Table, row: Record, finding: Record) -> int:
     cases, wider = table.cases, table.limits[finding.attack].part_of
     if wider != c.NO_CLASS and table.counts[wider, t.OPEN]:
@@ -84,10 +93,8 @@ def case_for(table: Table, row: Record, finding: Record) -> int:
         return best
     for attack in range(len(table.limits)):
         rival = between_the_two(table, attack, row) if attack != finding.attack else NONE
-        if rival != NONE and belongs(table, cases[rival], row, finding):
-            ahead = (cases[rival].sequence > 0, cases[rival].clock)
-            if best == NONE or ahead > (cases[best].sequence > 0, cases[best].clock):
-                best = rival
+        if rival != NONE and belongs(table, cases[rival], row, finding) and is_ahead(cases, rival, best):
+            best = rival
     return best
 
 
@@ -170,24 +177,23 @@ def open_case(table: Table, slot: int, row: Record) -> None:
 def take(table: Table, slot: int, given: Given, line: int) -> None:
     row, finding, case = given.rows[line], given.findings[line], table.cases[slot]
     g.add_finding(case, row, finding, table.limits[case.attack])
-    if finding.stands_for and case.verdicts[finding.attack] > case.verdicts[case.attack]:
+    if case.verdicts[finding.attack] > case.verdicts[case.attack]:
         slot = rename(table, slot, row, int64(finding.attack))
         case = table.cases[slot]
     limits, was_allowed = table.limits[case.attack], case.allowed
-    if finding.attack == case.attack and finding.stands_for:
+    if finding.attack == case.attack:
         g.add_facts(case, row, finding, limits)
     g.check_rules(case, finding, given.rules, given.support)
     case.findings, case.bundle[0], case.bundle[1] = case.findings + 1, given.bundle[0], given.bundle[1]
-    if finding.stands_for:
-        for voter in range(len(given.lanes)):
-            weight = given.weights[line, voter] * finding.stands_for
-            case.votes[given.lanes[voter]] += weight * given.votes[line, voter]
-            case.weights[given.lanes[voter]] += weight
-        if table.state[0].sampling and case.findings >= case.next_sample:
-            t.note(table, t.SAMPLED, slot, line)
-            crowded = table.counts[case.attack, t.CASES] > CROWD
-            case.next_sample = case.findings * (GROWTH_IN_A_CROWD if crowded else GROWTH)
-    opens = not case.sequence and finding.stands_for > 0 and is_convincing(case, row, finding, limits, given.support)
+    for voter in range(len(given.lanes)):
+        weight = given.weights[line, voter] * finding.stands_for
+        case.votes[given.lanes[voter]] += weight * given.votes[line, voter]
+        case.weights[given.lanes[voter]] += weight
+    if table.state[0].sampling and case.findings >= case.next_sample:
+        t.note(table, t.SAMPLED, slot, line)
+        crowded = table.counts[case.attack, t.CASES] > CROWD
+        case.next_sample = case.findings * (GROWTH_IN_A_CROWD if crowded else GROWTH)
+    opens = not case.sequence and is_convincing(case, row, finding, limits, given.support)
     if opens:
         open_case(table, slot, row)
     # A short attack may send no further row, and must not stand at its first few until it closes.
@@ -195,6 +201,32 @@ def take(table: Table, slot: int, given: Given, line: int) -> None:
     if opens or (case.sequence and (row.clock >= case.next_update or case.allowed != was_allowed)):
         t.announce(table, slot, row.clock)
     t.watch(table, slot, t.next_deadline(table, case))
+
+
+@inlined
+def fits(case: Record, row: Record, finding: Record, limits: Record) -> bool:
+    """Whether a row with no verdict is more of what the case has just had."""
+    place, tag = g.recent_pair(g.pair_hash(row))
+    at_its_port = not is_dominated(case, c.AIMS) or case.tallies[c.AIMS, 0, LOW] == finding.port
+    return (
+        row.clock - case.clock <= limits.settled and at_its_port and (case.pairs[place] == tag or not finding.exchange)
+    )
+
+
+@inlined
+def take_spared(table: Table, row: Record, finding: Record) -> None:
+    """It keeps no case alive, or ordinary use of a service would prolong an attack on it."""
+    cases, best = table.cases, NONE
+    for attack in range(len(table.limits)):
+        slot = t.find(table, attack, row) if table.counts[attack, t.CASES] else NONE
+        if slot != NONE and fits(cases[slot], row, finding, table.limits[attack]) and is_ahead(cases, slot, best):
+            best = slot
+    if best != NONE:
+        case = cases[best]
+        g.add_traffic(case, row, finding, table.limits[case.attack])
+        if case.sequence and not case.untold:
+            case.untold, case.next_update = True, max(case.next_update, row.clock)
+        t.watch(table, best, t.next_deadline(table, case))
 
 
 @kernel
@@ -207,6 +239,9 @@ def track(table: Table, given: Given, start: int) -> tuple[int, int]:
             continue
         if (state.next_due < row.clock or not t.has_room(table)) and not t.meet_deadlines(table, row.clock):
             return line, EVENTS_WAIT
+        if finding.attack == SPARED:
+            take_spared(table, row, finding)
+            continue
         slot, attack = case_for(table, row, finding), int64(finding.attack)
         may_add_one = slot == NONE or table.kinds[slot] != attack
         if may_add_one and table.counts[attack, t.CASES] >= table.limits[attack].capacity:

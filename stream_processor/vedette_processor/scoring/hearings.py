@@ -1,7 +1,7 @@
 """Spares the network and the ensemble most rows of whatever has long been busy.
 
-A fair sample of such rows decides as well as all of them would. The rest get a class from the cheapest model: they can
-add to an incident's counts, but neither open nor name one.
+A fair sample of such rows decides as well as all of them would. The rest have no verdict: they can add to
+the counts of the case that they fit, but neither begin, open nor name one.
 """
 
 import numpy as np
@@ -11,38 +11,51 @@ from vedette_runtime.hashing import mix
 from vedette_runtime.kernels import inlined, kernel
 
 # About this many rows of a backlog are heard, and never fewer than one in MOST_SPARED.
-SAMPLE, MOST_SPARED = 32, 16
-SEVERAL_PORTS = 3.5
+SAMPLE, MOST_SPARED = 16, 32
+HEARD_LATELY = 4  # in the short window
+SEVERAL_PORTS = SEVERAL_ROUNDS = 3.5
 
 
 def both(name: str) -> tuple[int, int]:
     return COLUMN[name.format("long")], COLUMN[name.format("short")]
 
 
-FLOWS, TURNS, PAIR_FLOWS = both("service_{}_flows"), both("service_{}_turns"), both("pair_{}_flows")
+FLOWS, PAIR_FLOWS = both("service_{}_flows"), both("pair_{}_flows")
 TARGETS, CLIENTS = both("source_{}_peers"), both("destination_{}_peers")
 ANSWERED, REQUESTS, PORTS = COLUMN["answered"], COLUMN["turns"], COLUMN["pair_long_ports"]
 PAIR_ANSWERED, SOURCE_ANSWERED = (COLUMN[f"{scope}_long_answered_per_flows"] for scope in ("pair", "source"))
+ANSWERING = COLUMN["destination_long_answered_per_flows"]
+LEAVING, SOURCE_TALKING = COLUMN["source_short_flows"], COLUMN["source_short_talking_per_flows"]
 ARRIVING, TALKING = COLUMN["destination_short_flows"], COLUMN["destination_long_talking_per_flows"]
 
 
 @inlined
-def older(row: np.ndarray, windows: tuple[int, int]) -> float:
+def earlier(row: np.ndarray, windows: tuple[int, int]) -> float:
     """What a long window holds beyond its short one is seconds old. It counts only if no surge outweighs it."""
-    earlier = row[windows[0]] - row[windows[1]]
-    return earlier if earlier >= row[windows[1]] / 2 else 0
+    beyond = row[windows[0]] - row[windows[1]]
+    return beyond if beyond >= row[windows[1]] / 2 else 0
+
+
+@inlined
+def older(row: np.ndarray, windows: tuple[int, int]) -> float:
+    """What is slow costs little, and must be heard every few seconds."""
+    return min(earlier(row, windows), row[windows[1]] * SAMPLE / HEARD_LATELY)
 
 
 @inlined
 def backlog(row: np.ndarray) -> float:
-    """How much has gone before that was like this row. An exchange is like those of its own service only."""
-    own = max(older(row, FLOWS), older(row, TURNS))
+    """How many flows like this row's have gone before. An exchange is like those of its own service only."""
+    own = older(row, FLOWS)
     if row[ANSWERED] and row[REQUESTS]:
         return own
     if row[PORTS] >= SEVERAL_PORTS:
         return max(own, older(row, PAIR_FLOWS) * (1 - row[PAIR_ANSWERED]))
-    crowd = max(older(row, CLIENTS), row[ARRIVING] if own >= 1 else 0) * (1 - row[TALKING])
-    return max(own, crowd, older(row, TARGETS) * (1 - row[SOURCE_ANSWERED]))
+    # A crowd or a sweep that goes round the same hosts has as many in its short window as in its long one.
+    rounds = earlier(row, FLOWS)
+    crowd = max(older(row, CLIENTS), (rounds >= 1) * row[ARRIVING]) * max(1 - row[TALKING], 1 - row[ANSWERING])
+    again = rounds >= SEVERAL_ROUNDS
+    sweep = max(older(row, TARGETS) * (1 - row[SOURCE_ANSWERED]), again * row[LEAVING] * (1 - row[SOURCE_TALKING]))
+    return max(own, crowd, sweep)
 
 
 @kernel

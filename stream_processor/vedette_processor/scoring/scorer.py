@@ -87,7 +87,7 @@ class Scorer:
     def view_of(self, features: np.ndarray) -> np.ndarray:
         return focused(features, self.tuning.detectors)
 
-    def first_stage(self, view: np.ndarray, screen: float, spared: np.ndarray | None = None) -> FirstStage:
+    def first_stage(self, view: np.ndarray, screen: float, spared: np.ndarray | bool = False) -> FirstStage:
         return self.voters.first_stage(view, screen, any_of(fired(view, self.limits), len(view)), spared)
 
     def uncleared(self, batch: Batch) -> Uncleared:
@@ -105,7 +105,7 @@ class Scorer:
     def judge(self, uncleared: Uncleared) -> Suspects:
         (batch, view, network, stands_for), voters = uncleared, tuple(self.weights)
         chances, shares = np.zeros((2, len(view), len(voters)), np.float32)
-        verdicts = Verdicts(network.argmax(axis=1), 1 - network[:, 0], stands_for, chances, shares)
+        verdicts = Verdicts(np.zeros(len(view), np.intp), np.zeros(len(view), np.float32), stands_for, chances, shares)
         votes: Votes = {}
         if len(heard := np.flatnonzero(stands_for)):
             votes = self._votes(view.take(heard, axis=0), network.take(heard, axis=0))

@@ -41,23 +41,18 @@ class Voters:
         return self.first_stage(features, 0).votes
 
     def first_stage(
-        self, features: np.ndarray, screen: float, plain: np.ndarray | bool = False, spared: np.ndarray | None = None
+        self, features: np.ndarray, screen: float, plain: np.ndarray | bool = False, spared: np.ndarray | bool = False
     ) -> FirstStage:
-        """Rows that are `plain` pass whatever a model says. The cheapest model takes those that are `spared`."""
-        network, plain = self._network, np.broadcast_to(plain, len(features))
-        quantized = self.scaler.quantize(features, network.step, network.zero)
-        passed = self._prefilter.run(quantized)[:, 1] > CLEARED if self._prefilter and screen else True
-        rows = np.flatnonzero(plain | passed)
-        cheapest = self._ensemble.get(CHEAPEST_FIRST[0])
-        if cheapest and spared is not None and (spared := spared[rows]).any():
-            votes = np.empty((len(rows), len(self._classes)), np.float32)
-            some, others = np.flatnonzero(spared), np.flatnonzero(~spared)
-            votes[some] = cheapest.votes(self.scaler.scale(features.take(rows[some], axis=0))).round(PLACES)
-            votes[others] = network.probabilities(network.run(quantized.take(rows[others], axis=0)))
-            screens = np.where(spared, 0.5, screen)
-        else:
-            votes, screens = network.probabilities(network.run(quantized.take(rows, axis=0))), np.asarray(screen)
-        suspect = np.flatnonzero(plain[rows] | (votes[:, 0] <= 1 - screens))
+        """Rows that are `plain` pass whatever a model says. Those that are `spared` get no vote, and so pass too."""
+        network, (plain, spared) = self._network, (np.broadcast_to(one, len(features)) for one in (plain, spared))
+        quantized, passed = self.scaler.quantize(features, network.step, network.zero), np.ones(len(features), bool)
+        if self._prefilter and screen:
+            doubtful = np.flatnonzero(~plain) if plain.any() else slice(None)
+            passed[doubtful] = self._prefilter.run(quantized[doubtful])[:, 1] > CLEARED
+        rows = np.flatnonzero(passed)
+        votes, heard = np.zeros((len(rows), len(self._classes)), np.float32), np.flatnonzero(~spared[rows])
+        votes[heard] = network.probabilities(network.run(quantized.take(rows[heard], axis=0)))
+        suspect = np.flatnonzero(plain[rows] | (votes[:, 0] <= 1 - screen))
         return FirstStage(rows[suspect], votes.take(suspect, axis=0), len(rows))
 
     def votes(self, features: np.ndarray) -> Votes:

@@ -33,12 +33,12 @@ class Names(BaseModel, allow_inf_nan=False):
 def lightened(suspects: Suspects) -> Batch:
     """Under attack most rows are spared a hearing, and zeros cost almost nothing to pack."""
     batch, spared = suspects.batch, np.flatnonzero(suspects.verdicts.stands_for == 0)
-    if suspects.view is None or not len(spared):
+    if not len(spared):
         return batch
     features = batch.features.copy()
     features[spared] = 0
     for column in READ_OF_EVERY_ROW:
-        features[:, column][spared] = suspects.view[:, column][spared]
+        features[:, column][spared] = batch.features[:, column][spared]
     return replace(batch, features=features)
 
 
