@@ -114,7 +114,7 @@ def story_of(case: np.void, detector: Detector, sources: End, victims: End) -> S
     amounts = case["amounts"][:, : max(case["buckets"], 1)].astype(float)
     totals = totals_of(case)
     # Rows that were never suspect have no known time, so what they add is spread evenly.
-    amounts[SENT] += max(totals.source_packets - amounts[SENT].sum(), 0) / amounts.shape[1]
+    amounts[SENT] += max(round(totals.source_packets - amounts[SENT].sum()), 0) / amounts.shape[1]
     return Story(
         totals,
         qualifier=EXACTLY if final and case["accuracy"] == EXACT else ABOUT if case["accuracy"] == ROUGH else AT_LEAST,

@@ -64,10 +64,17 @@ def fill_picture(case: np.void, activity: dict[str, Any]) -> None:
     for series, timeline in enumerate((packets, activity["requests"])):
         buckets = (timeline["first"] + np.arange(len(timeline["amounts"]))) * timeline["step"] // packets["step"]
         np.add.at(case["amounts"][series], (buckets - packets["first"]).clip(0, c.BUCKETS - 1), timeline["amounts"])
-    ports = activity["ports"]["kept"][:: 2 if len(activity["ports"]["kept"]) > c.MARKS else 1]
-    for place, (time, port) in enumerate(ports):
-        case["marks"][place] = (time - case["origin"]) / SECOND, port
-    case["marks_kept"] = case["marks_seen"] = len(ports)
+
+
+def fill_marks(case: np.void, marks: list[list[float]], visits: float | None) -> None:
+    """Given its `visits` so far, the marks are intervals, which are now kept as a running count of visits."""
+    times, values = np.array(marks[:: 2 if len(marks) > c.MARKS else 1], float).T
+    times = (times - case["origin"]) / SECOND
+    if visits is not None:
+        values = np.cumsum(np.diff(times, prepend=times[0]) / np.maximum(values, 1e-3))
+        values += visits - values[-1]
+    case["marks"][: len(times)] = np.column_stack([times, values])
+    case["marks_kept"] = case["marks_seen"] = len(times)
 
 
 def fill_case(case: np.void, old: dict[str, Any]) -> None:
@@ -88,6 +95,8 @@ def fill_case(case: np.void, old: dict[str, Any]) -> None:
     derived = detector.derive(rows)
     for place, fact in enumerate(detector.facts):
         case["facts"][place] = case["peaks"][place] = (derived[fact] if fact in derived else rows[fact])[0]
+    if marks := old.get("activity", {}).get("intervals" if attack == BOT else "ports", {}).get("kept"):
+        fill_marks(case, marks, derived["gaps"][0] if attack == BOT else None)
 
 
 def sample_of(row: dict[str, Any], features: dict[str, float]) -> bytes:
