@@ -106,6 +106,74 @@ def test_verdicts_and_rules_by_key_and_by_click_for_one_or_many(page, link, loca
         expect(page.locator("#status")).to_contain_text(text)
 
 
+def rules(cluster):
+    return History(cluster.folder / "history").allowances()
+
+
+def test_typing_into_filters_and_browsing_the_classes_write_nothing(page, link, local):
+    page.goto(link)
+    expect(page.locator("#rows tr")).to_have_count(100)
+    for name, word, shown in (
+        ("class", "web attack", "Web Attack"),
+        ("class", "all", "100 of"),
+        ("severity", "critical", "DDoS"),
+    ):
+        page.focus(f"#filters [name={name}]")
+        page.keyboard.type(word, delay=60)
+        expect(page.locator("#list")).to_contain_text(shown)
+        page.keyboard.press("Escape")
+        page.wait_for_timeout(1100)  # until the browser takes the next letter for a new word
+    page.focus("#other")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("#give")).to_be_enabled()
+    assert (verdicts(local), rules(local)) == ({}, [])
+    page.click("#give")
+    expect(page.locator("#rows .state")).to_have_text(["Port Scan"])
+
+
+def test_a_double_click_judges_the_ticked_alone_and_undo_brings_back_each_verdict(page, link, local):
+    page.goto(link)
+    rows = page.locator("#rows tr")
+    rows.nth(2).click()
+    page.keyboard.press("1")
+    expect(page.locator("#rows .state")).to_have_text(["Port Scan"])
+    before = verdicts(local)
+    rows.nth(0).click()
+    for place in (1, 2, 3):
+        rows.nth(place).get_by_role("checkbox").click()
+    page.get_by_role("button", name="Benign").dblclick(delay=200)
+    expect(page.locator("#rows .state")).to_have_text(["Benign"] * 3)
+    assert len(verdicts(local)) == 3
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator("#rows .state")).to_have_text(["Port Scan"])
+    assert verdicts(local) == before
+
+
+def test_a_wide_rule_is_shown_before_it_holds(page, link, local):
+    page.goto(link)
+    page.locator("#rows tr", has_text="DDoS").first.click()
+    page.locator("#actions").get_by_role("button", name="Allow").dblclick()
+    expect(page.locator("#toast")).to_contain_text("This would allow DDoS from anywhere")
+    assert rules(local) == []
+    page.locator("#toast").get_by_role("button", name="Allow").dblclick(delay=200)
+    expect(page.locator("#toast")).to_contain_text("Allowed DDoS from anywhere")
+    assert len(rules(local)) == 1
+
+
+def test_on_a_phone_a_verdict_is_for_the_incident_on_screen(page, link, local):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(link)
+    rows = page.locator("#rows tr")
+    rows.nth(1).get_by_role("checkbox").click()
+    shown = rows.nth(3).get_attribute("data-id")
+    rows.nth(3).click()
+    page.get_by_role("button", name="Benign").click()
+    expect(page.locator("#toast")).to_contain_text("Labelled 1 incident")
+    assert verdicts(local) == {shown: "Benign"}
+    page.click("#back")
+    expect(page.locator("#subject")).to_have_text("1 selected:")
+
+
 def test_names_stay_text_in_the_page_and_in_csv(page, local):
     formula = '=HYPERLINK("x");@A1'
     found = [vedette.detect(DEMO, sensor=name)[place] for place, name in enumerate((HOSTILE, formula))]

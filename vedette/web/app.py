@@ -16,7 +16,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from vedette.web import listing, status
-from vedette.web.desk import CONFIRM, Desk
+from vedette.web.desk import CONFIRM, Desk, WideRulesError
 from vedette.web.view import incident_view, render
 from vedette_contracts.alert import Id
 from vedette_contracts.classes import SEVERITIES, known_classes
@@ -39,6 +39,10 @@ Ids = Annotated[list[Id], Field(min_length=1, max_length=MOST_AT_ONCE)]
 
 class Incidents(BaseModel):
     incidents: Ids
+
+
+class Allowing(Incidents):
+    wide: bool = False  # the person has seen that a rule covers every source or every host
 
 
 class Verdicts(Incidents):
@@ -121,7 +125,11 @@ class Api:
         )
 
     async def allow(self, request: Request) -> Response:
-        new = await run_in_threadpool(self._desk.allow, Incidents.model_validate_json(await request.body()).incidents)
+        given = Allowing.model_validate_json(await request.body())
+        try:
+            new = await run_in_threadpool(self._desk.allow, given.incidents, wide=given.wide)
+        except WideRulesError as question:
+            return JSONResponse({"message": str(question), "wide": True})
         message = f"Allowed {new[0]}." if len(new) == 1 else f"Added {len(new)} rules." if new else "Already allowed."
         return JSONResponse({"message": message, "rules": [one.id for one in new]})
 

@@ -12,6 +12,15 @@ from vedette_contracts.settings import Settings
 from vedette_store.history import History
 
 CONFIRM = "confirm"
+SHOWN_RULES = 3
+
+
+class WideRulesError(Exception):
+    """Nothing was stored: a person must see these first."""
+
+    def __init__(self, rules: list[Allowance]) -> None:
+        more = f"; and {len(rules) - SHOWN_RULES} more like these" * (len(rules) > SHOWN_RULES)
+        super().__init__(f"Not allowed yet. This would allow {'; '.join(map(str, rules[:SHOWN_RULES]))}{more}.")
 
 
 class Desk:
@@ -40,8 +49,8 @@ class Desk:
                 for label in labels:
                     history.add_label(label)
 
-    def allow(self, incidents: list[str]) -> list[Allowance]:
-        """Return the rules that are new."""
+    def allow(self, incidents: list[str], *, wide: bool) -> list[Allowance]:
+        """Return the rules that are new. Unless `wide`, each must name both a source and a destination."""
         with self._one_at_a_time, self.history() as history:
             holding, new = {one.id for one in history.allowances()}, {}
             for alert in map(history.alert, incidents):
@@ -55,6 +64,8 @@ class Desk:
                     new[allowance.id] = allowance
             if len(holding) + len(new) > MOST_ALLOWANCES:
                 raise VedetteError(f"the limit is {MOST_ALLOWANCES:,} rules: allow whole networks in the policy file")
+            if not wide and (open_ended := [one for one in new.values() if not (one.source and one.destination)]):
+                raise WideRulesError(open_ended)
             self._change_rules(history, list(new.values()))
             return list(new.values())
 

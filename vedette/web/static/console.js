@@ -34,10 +34,10 @@ async function fill(id, path) {
   part(id).innerHTML = html;
 }
 
-function toast(text, { undo, failed = false } = {}) {
+function toast(text, { offer, label = "Undo", failed = false } = {}) {
   const [words, button] = part("toast").children;
   words.textContent = text;
-  Object.assign(button, { hidden: !undo, onclick: undo });
+  Object.assign(button, { hidden: !offer, textContent: label, onclick: ({ detail }) => detail < 2 && offer() });
   Object.assign(part("toast"), { hidden: false, className: failed ? "failed" : "" });
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (part("toast").hidden = true), TOAST_MS);
@@ -115,19 +115,31 @@ function move(step) {
   if (next) choose(next.id);
 }
 
-async function act(path, body) {
+async function act(path, body, undo) {
   try {
-    const { message, rules } = await (await call(path, body)).json();
-    toast(message, { undo: rules?.length ? () => act("rules/remove", { rules }) : null });
-    list.ticked.clear();
+    const { message, rules, wide } = await (await call(path, body)).json();
+    if (wide) return toast(message, { label: "Allow", offer: () => act(path, { ...body, wide }) });
+    toast(message, { offer: rules?.length ? () => act("rules/remove", { rules }) : undo });
+    for (const id of body.incidents ?? []) list.ticked.delete(id);
   } catch (error) {
     complain(error);
   }
   await refresh();
 }
 
-const decide = (path, more) => subjects().length && act(path, { incidents: subjects(), ...more });
-const judge = (verdict) => decide("verdicts", { verdict });
+function judge(verdict) {
+  const incidents = subjects();
+  const before = new Map();
+  for (const id of incidents) {
+    const was = list.incidents[placeOf(id)].verdict;
+    before.set(was, [...(before.get(was) ?? []), id]);
+  }
+  const undo = async () => {
+    for (const [was, ids] of before) await act("verdicts", { incidents: ids, verdict: was });
+  };
+  if (incidents.length) act("verdicts", { incidents, verdict }, undo);
+}
+
 const KEYS = {
   j: () => move(1),
   k: () => move(-1),
@@ -135,7 +147,7 @@ const KEYS = {
   b: () => judge("Benign"),
   c: () => judge("confirm"),
   u: () => judge(null),
-  a: () => decide("rules"),
+  a: () => subjects().length && act("rules", { incidents: subjects() }),
   "/": () => filters.elements.address.focus(),
   ...Object.fromEntries([...part("other").options].slice(1).map(({ value }, place) => [place + 1, () => judge(value)])),
 };
@@ -149,7 +161,9 @@ document.addEventListener("keydown", (event) => {
   KEYS[event.key]();
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", ({ target, detail }) => {
+  // By the second click of a double one, the ticks are gone and another incident or rule may be in their place.
+  if (detail > 1) return;
   const { key, remove, tab: wanted } = target.closest("button")?.dataset ?? {};
   if (key) KEYS[key]();
   if (remove) act("rules/remove", { rules: [remove] });
@@ -173,16 +187,19 @@ part("rows").addEventListener("click", ({ target, shiftKey }) => {
 
 part("back").onclick = () => {
   document.body.classList.remove("reading");
+  mark();
   reveal(list.current);
 };
 part("all").onchange = ({ target }) => tick(0, list.incidents.length, target.checked);
 part("newer").onclick = () => turnTo(offset - pageSize);
 part("older").onclick = () => turnTo(offset + pageSize);
-part("other").onchange = ({ target }) => {
-  judge(target.value);
-  target.value = "";
-  target.blur();
+part("other").onchange = mark;
+part("give").onclick = () => {
+  judge(part("other").value);
+  part("other").value = "";
+  mark();
 };
+window.onresize = mark;
 part("export").onclick = async () => {
   try {
     const href = URL.createObjectURL(await (await call(`incidents.csv?${query()}`)).blob());
@@ -197,8 +214,8 @@ part("login").onsubmit = (event) => {
   keepToken(event.target.elements.token.value.trim());
   refresh();
 };
-filters.onchange = ({ target }) => {
-  if (target.matches("select")) target.blur();
+// A filter keeps the focus, or the rest of a word typed into it would run as keys.
+filters.onchange = () => {
   history.replaceState(null, "", `?${query()}`);
   turnTo(0);
 };

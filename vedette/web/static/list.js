@@ -53,9 +53,12 @@ export function show(incidents) {
   mark();
 }
 
+// A narrow screen hides the list, and so the ticks, while it shows an incident.
+const ticksInView = () => (body.offsetParent ? list.ticked.size : 0);
+
 // What a verdict applies to.
 export function subjects() {
-  return list.ticked.size ? [...list.ticked] : list.current ? [list.current] : [];
+  return ticksInView() ? [...list.ticked] : list.current ? [list.current] : [];
 }
 
 export function mark() {
@@ -65,8 +68,9 @@ export function mark() {
   }
   const { size } = list.ticked;
   document.getElementById("all").checked = size > 0 && size === list.incidents.length;
-  document.getElementById("subject").textContent = size ? `${size} selected:` : "This incident:";
+  document.getElementById("subject").textContent = ticksInView() ? `${size} selected:` : "This incident:";
   for (const control of document.querySelectorAll("#actions :is(button, select)")) control.disabled = !subjects().length;
+  document.getElementById("give").disabled ||= !document.getElementById("other").value;
 }
 
 export function placeOf(id) {
