@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 ECS_VERSION = "9.0.0"
 ATTACK_SITE = "https://attack.mitre.org"
 MOST_POINTS = 1000
-NOTICE_PRIORITY = 4
+PRIORITIES, NOTICE_PRIORITY = {"critical": 1, "high": 1, "medium": 2, "low": 3}, 4  # as Suricata's readers take them
 
 
 def of_our_time(time: datetime) -> datetime:
@@ -228,7 +228,7 @@ EVE = Layout(
             "signature": derived(str, lambda one: f"Vedette {one.attack}"),
             "category": derived(str, lambda one: one.signature.category),
             "severity": derived(
-                int, lambda one: NOTICE_PRIORITY if one.notice else one.signature.priority, "1 is the worst"
+                int, lambda one: NOTICE_PRIORITY if one.notice else PRIORITIES[one.severity], "1 is the worst"
             ),
             "metadata": derived(Metadata, metadata, name="metadata"),
         },

@@ -30,7 +30,6 @@ class Signature(NamedTuple):
     severity: str
     mitre: Mitre
     category: str  # one of Suricata's
-    priority: int  # Suricata's: 1 is the worst
 
 
 @cache

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from vedette_contracts import alert
 from vedette_contracts.classes import SEVERITY_NAMES, Mitre, Signature
 
-UNKNOWN_PRIORITY = 3  # Suricata's default; ECS has no field for it
 EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -134,7 +133,7 @@ def read_alert(text: str | bytes) -> Incident:
         "destination": destination,
         "main_sources": (source,) if source else others,
         "main_destinations": (destination,) if destination else others,
-        "signature": Signature(int(found["signature"]), severity, mitre, found["category"], UNKNOWN_PRIORITY),
+        "signature": Signature(int(found["signature"]), severity, mitre, found["category"]),
         "protocol": found["protocol"] and int(found["protocol"]),
         "sensors": tuple(Seen(**seen) for seen in found["sensors"]),
         "picture": found["picture"] and Picture(**found["picture"]),

@@ -25,7 +25,7 @@ from vedette_processor.detector import Detector, Threshold
 
 class Chatter(Detector):
     name = "Chatter"
-    signature = Signature(1, "low", Mitre("TA0040", "Impact", "T1496", "Resource Hijacking"), "Misc activity", 3)
+    signature = Signature(1, "low", Mitre("TA0040", "Impact", "T1496", "Resource Hijacking"), "Misc activity")
     thresholds = {"refusals": Threshold("service_short_refused", 20, {}, "Refused flows")}
 
     def reason(self, story):

@@ -90,6 +90,8 @@ def test_eve(found):
         assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}\+0000", alert["timestamp"])
         assert 0 <= alert["flow_id"] < 2**51
         assert all(isinstance(value, str) for values in alert["alert"]["metadata"].values() for value in values)
+    gravest_first = sorted(found.values(), key=lambda one: -one.ecs()["event"]["severity"])
+    assert [one.eve()["alert"]["severity"] for one in gravest_first] == [1, 1, 1, 3]
     scan, guessing = found["Port Scan"].eve(), found["Brute Force"].eve()
     assert (scan["alert"]["severity"], scan["alert"]["category"]) == (3, "Detection of a Network Scan")
     assert (guessing["alert"]["severity"], guessing["proto"], guessing["dest_port"]) == (1, "TCP", 22)

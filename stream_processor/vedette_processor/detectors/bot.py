@@ -17,7 +17,7 @@ POPULAR, MONITORED, HEARTBEAT = range(1, 4)
 
 class Bot(Detector):
     name = BOT
-    signature = Signature(9_100_006, "high", COMMAND_AND_CONTROL, "Malware Command and Control Activity Detected", 1)
+    signature = Signature(9_100_006, "high", COMMAND_AND_CONTROL, "Malware Command and Control Activity Detected")
     evident = Size(flows=9, requests=18)
     facts = "gap", "gaps", "request_repeats", "destination_long_peers"
 

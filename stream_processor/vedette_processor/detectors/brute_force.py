@@ -11,7 +11,7 @@ CREDENTIAL_ACCESS = Mitre("TA0006", "Credential Access", "T1110", "Brute Force")
 
 class BruteForce(Detector):
     name = BRUTE_FORCE
-    signature = Signature(9_100_004, "high", CREDENTIAL_ACCESS, "Attempted User Privilege Gain", 1)
+    signature = Signature(9_100_004, "high", CREDENTIAL_ACCESS, "Attempted User Privilege Gain")
     evident = Size(flows=7, requests=36)
     facts = ("reply_repeats",)
 

@@ -13,7 +13,7 @@ IMPACT = Mitre("TA0040", "Impact", "T1498", "Network Denial of Service")
 
 class Ddos(Dos):
     name = DDOS
-    signature = Signature(9_100_003, "critical", IMPACT, "Detection of a Denial of Service Attack", 2)
+    signature = Signature(9_100_003, "critical", IMPACT, "Detection of a Denial of Service Attack")
     key = Key.DESTINATION
     part_of = ""
     evident = Size(flows=50)

@@ -16,7 +16,7 @@ PACKETS_OF_A_CONNECTION = 2.5
 
 class Dos(Detector):
     name = DOS
-    signature = Signature(9_100_002, "high", IMPACT, "Attempted Denial of Service", 2)
+    signature = Signature(9_100_002, "high", IMPACT, "Attempted Denial of Service")
     part_of = DDOS
     resembles = (PORT_SCAN,)
     evident = Size(flows=70, requests=400, packets=1200)

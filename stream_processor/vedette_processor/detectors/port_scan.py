@@ -18,7 +18,7 @@ RECONNAISSANCE = Mitre("TA0043", "Reconnaissance", "T1595", "Active Scanning")
 
 class PortScan(Detector):
     name = PORT_SCAN
-    signature = Signature(9_100_001, "low", DISCOVERY, "Detection of a Network Scan", 3)
+    signature = Signature(9_100_001, "low", DISCOVERY, "Detection of a Network Scan")
     key = Key.SOURCE
     resembles = DOS, DDOS
     evident = Size(flows=12)

@@ -11,7 +11,7 @@ INITIAL_ACCESS = Mitre("TA0001", "Initial Access", "T1190", "Exploit Public-Faci
 
 class WebAttack(Detector):
     name = WEB_ATTACK
-    signature = Signature(9_100_005, "medium", INITIAL_ACCESS, "Web Application Attack", 1)
+    signature = Signature(9_100_005, "medium", INITIAL_ACCESS, "Web Application Attack")
     evident = Size(flows=34, requests=40)
     facts = ("reply_repeats",)
 
