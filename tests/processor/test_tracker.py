@@ -189,3 +189,10 @@ def test_rows_that_were_spared_a_hearing_prolong_nothing_and_join_no_other_servi
     (given := suspects(rows)).verdicts.stands_for[10:] = 0
     last = judge.step(given, STREAM)[-1]
     assert (last.closed, last.flows, last.port) == (True, 16, 80)
+
+
+def test_one_connection_is_one_incident_however_its_verdicts_change():
+    later = run(WEB_ATTACK, 100, count=3, gap=10, turns=30)
+    for row, *_ in later:
+        row["added"][1] = 0
+    assert len(incidents(run(BRUTE_FORCE, gap=10), later)) == 1

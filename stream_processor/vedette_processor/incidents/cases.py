@@ -18,7 +18,7 @@ SOURCES, DESTINATIONS, AIMS, PROTOCOLS = range(4)
 SERVICE, PAIR = range(2)
 # Both halves of each address, the two ports, the protocol, the flow's start and number, and the row's clock
 # unless it is the flow's first: the rows of one flow may begin two cases.
-IDENTITY = 10
+IDENTITY, SOURCE_PORT = 10, 4
 NO_CLASS = -1
 
 CASE = np.dtype(

@@ -60,6 +60,8 @@ def belongs(table: Table, case: Record, row: Record, finding: Record) -> bool:
             return False
     elif pause > limits.same_burst or not limits.resembles[finding.attack] or is_another_stage(case, finding, limits):
         return False
+    if not row.added[c.FLOWS] and row.client_port == case.identity[c.SOURCE_PORT]:  # still its first connection
+        return True
     # A settled case must not swallow an attack that outpaces it, as guessing does a poller.
     return row.clock - case.first_clock < limits.settled or g.credit_at(case, row.clock, limits) >= finding.weight
 
