@@ -29,7 +29,7 @@ Alerts = Callable[[Entry], list[Incident]]
 
 
 def is_set_aside(entry: Entry) -> bool:
-    """A third of the publishers, by a hash of their name. Nobody reads their packets or their misses."""
+    """A third of the publishers, by a hash of their name."""
     return entry.use == "evaluate" and zlib.crc32(entry.credit.split("/")[0].encode()) % 3 == 0
 
 
@@ -46,7 +46,7 @@ def line_ups(scorer: Scorer) -> dict[str, Scorer]:
     everyone = members | set(THRESHOLDS)
     chosen = {"INT8 network alone": {NETWORK}, "Ensemble alone": set(ENSEMBLE), "**Full consensus**": everyone}
     chosen["Every threshold off"] = members
-    chosen |= {f"Without {voter}": everyone - {voter} for voter in scorer.bundle.members}
+    chosen |= {f"Without {voter}": everyone - {voter} for voter in ENSEMBLE}
     return {name: only(scorer, voters) for name, voters in chosen.items()}
 
 
@@ -93,7 +93,7 @@ def main() -> None:
     aside = [entry.label != BENIGN for entry in entries if is_set_aside(entry)]
     header = ["Detector", f"Caught of {sum(sizes.values())}", "Named", "False", "Noise"]
     header += [
-        f"Set aside: {sum(aside)} attacks, {aside.count(False)} benign",
+        f"Apart: {sum(aside)} attacks, {aside.count(False)} benign",
         *(f"{name} ({size})" for name, size in sizes.items()),
     ]
     print(f"| {' | '.join(header)} |\n|---{'|--:' * (len(header) - 1)}|")

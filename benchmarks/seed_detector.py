@@ -76,5 +76,7 @@ class SeedDetector:
             key = CLASSES[verdict], str(address(*halves[:2])), str(address(*halves[2:]))
             if key[0] != BENIGN:
                 ends = dict(zip(("attack", "source", "destination"), key, strict=True))
-                found.setdefault(key, SimpleNamespace(**ends, id=key, start=moment(time), end=moment(time), shown=True))
+                found.setdefault(
+                    key, SimpleNamespace(first_flow=0, **ends, id=key, start=moment(time), end=moment(time), shown=True)
+                )
         return list(found.values())
