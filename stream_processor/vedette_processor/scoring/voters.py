@@ -15,6 +15,8 @@ IMAGE_TILE, PREFILTER_TILE = 16, 512
 CHEAPEST_FIRST = ("mlp", "forest", "xgboost")
 # The prefilter clears a row whose chance of interesting the network is at most 2 in 256. Sure rows have over 4.
 CLEARED = -128 + 2
+# A spared row gets no second opinion, so it passes only if that chance is over a half.
+LIKELY = 0
 # Rounding hides the last bits, which vary with the size of the batch.
 PLACES = 3
 
@@ -48,7 +50,9 @@ class Voters:
         quantized, passed = self.scaler.quantize(features, network.step, network.zero), np.ones(len(features), bool)
         if self._prefilter and screen:
             doubtful = np.flatnonzero(~plain) if plain.any() else slice(None)
-            passed[doubtful] = self._prefilter.run(quantized[doubtful])[:, 1] > CLEARED
+            passed[doubtful] = self._prefilter.run(quantized[doubtful])[:, 1] > np.where(
+                spared[doubtful], LIKELY, CLEARED
+            )
         rows = np.flatnonzero(passed)
         votes, heard = np.zeros((len(rows), len(self._classes)), np.float32), np.flatnonzero(~spared[rows])
         votes[heard] = network.probabilities(network.run(quantized.take(rows[heard], axis=0)))
