@@ -7,15 +7,15 @@ import numpy as np
 from vedette_contracts.features import COLUMN
 from vedette_contracts.finding import FINDING, NO_FINDING, NO_PORT, SPARED, Findings
 from vedette_contracts.policy import SENSITIVITIES
-from vedette_contracts.records import ICMP, ICMP6, Added, from_attackers_side
+from vedette_contracts.records import ICMP, ICMP6, from_attackers_side
 from vedette_processor.detector import Detector, Rows
 from vedette_processor.detectors import THRESHOLDS
+from vedette_processor.incidents.cases import PACKETS, REQUESTS, ROWS
 from vedette_processor.incidents.rules import SiteRules, covered
 from vedette_processor.scoring.stages import focused
 from vedette_processor.scoring.suspects import Suspects
 from vedette_runtime.kernels import kernel
 
-ROWS, REQUESTS, PACKETS = map(Added._fields.index, ("rows", "requests", "client_packets"))
 ANSWERED, TURNS, FRAGMENTED = COLUMN["answered"], COLUMN["turns"], COLUMN["fragmented"]
 FLOWS_LATELY, REQUESTS_LATELY = COLUMN["service_short_flows"], COLUMN["service_short_turns"]
 OPEN = COLUMN["service_long_open"]
